@@ -1,0 +1,24 @@
+# Every bench/<area>/bench_*.c is a stand-alone program on bench/harness. bench/peers needs other libraries,
+# and bench/servers needs database servers. LINKAGE=static times the archives instead of the shared libraries.
+
+LINKAGE ?= shared
+BENCH_DIR := $(BUILD)/bench/$(LINKAGE)
+BENCH_SOURCES := $(sort $(filter-out bench/peers/% bench/servers/%,$(wildcard bench/*/bench_*.c)))
+BENCHES := $(call only,$(BENCH_SOURCES:bench/%.c=$(BENCH_DIR)/%))
+BENCH_HARNESS := $(patsubst %.c,$(BUILD)/obj/static/%.o,$(wildcard bench/harness/*.c))
+BENCH_LIBRARIES := $(if $(filter static,$(LINKAGE)),$(ARCHIVES),$(SHARED_LIBRARIES))
+BENCH_LIBS := $(BENCH_LIBRARIES) -Wl,-rpath,$(abspath $(BUILD)) $(STATIC_LIBS)
+
+$(BUILD)/obj/static/bench/%.o: FILE_CPPFLAGS += -Ibench $(ADAPTOR_CPPFLAGS)
+
+$(BENCH_DIR)/%: $(BUILD)/obj/static/bench/%.o $(BENCH_HARNESS) $(BENCH_LIBRARIES)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $(filter %.o,$^) -Wl,--as-needed $(BENCH_LIBS) $(LDLIBS)
+
+# $(call run_benches,programs): one at a time, each leaving its rows in <program>.json.
+run_benches = for program in $1; do $$program --json $$program.json $(ARGS) || exit 1; done
+
+.PHONY: bench bench-build
+bench-build: $(BENCHES)
+bench: $(BENCHES) ## time every routine; ONLY=word picks programs, ARGS='--help' lists their options
+	@$(call run_benches,$(BENCHES))
