@@ -1,0 +1,11 @@
+/* idtally: IDs and view counts for busy sites. Each topic's header is its manual; status.h has the rules
+ * that they share. A database adaptor has a header and a library of its own, such as <idtally/sqlite.h>
+ * and -lidtally-sqlite. */
+#ifndef IDTALLY_H
+#define IDTALLY_H
+
+#include <idtally/batch.h>
+#include <idtally/counter.h>
+#include <idtally/status.h>
+
+#endif

@@ -1,0 +1,26 @@
+/* Seeded hashing of keys, for tables. */
+#ifndef IDT_BASE_HASH_H
+#define IDT_BASE_HASH_H
+
+#include <stdint.h>
+
+#ifndef __clang_analyzer__ /* it would spend its time, and find its faults, inside xxHash */
+#define XXH_INLINE_ALL
+#endif
+#include <xxhash.h>
+
+static inline uint64_t idti_fold(uint64_t a, uint64_t b) {
+    __uint128_t product = (__uint128_t)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* Index with the top bits. Two rounds: after one, sequential and strided keys still fall into runs. */
+static inline uint64_t idti_hash_number(uint64_t key, uint64_t seed) {
+    return idti_fold(key ^ seed, 0xd6e8feb86659fd93) * 0x9e3779b97f4a7c15;
+}
+
+static inline uint64_t idti_hash_bytes(const void *key, size_t length, uint64_t seed) {
+    return XXH3_64bits_withSeed(key, length, seed);
+}
+
+#endif
