@@ -6,6 +6,10 @@
 
 #include <idtally/batch.h>
 #include <idtally/counter.h>
+#include <idtally/dated.h>
+#include <idtally/hashids.h>
+#include <idtally/sealed.h>
+#include <idtally/sqids.h>
 #include <idtally/status.h>
 
 #endif
