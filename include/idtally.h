@@ -10,6 +10,8 @@
 #include <idtally/hashids.h>
 #include <idtally/sealed.h>
 #include <idtally/sqids.h>
+#include <idtally/custom_store.h>
 #include <idtally/status.h>
+#include <idtally/store.h>
 
 #endif
