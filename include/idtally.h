@@ -7,7 +7,9 @@
 #include <idtally/batch.h>
 #include <idtally/counter.h>
 #include <idtally/dated.h>
+#include <idtally/dedupe.h>
 #include <idtally/hashids.h>
+#include <idtally/ranking.h>
 #include <idtally/sealed.h>
 #include <idtally/sqids.h>
 #include <idtally/custom_store.h>
