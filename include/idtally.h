@@ -6,14 +6,19 @@
 
 #include <idtally/batch.h>
 #include <idtally/counter.h>
+#include <idtally/custom_store.h>
 #include <idtally/dated.h>
 #include <idtally/dedupe.h>
 #include <idtally/hashids.h>
 #include <idtally/ranking.h>
 #include <idtally/sealed.h>
+#include <idtally/snowflake.h>
+#include <idtally/source.h>
 #include <idtally/sqids.h>
-#include <idtally/custom_store.h>
 #include <idtally/status.h>
 #include <idtally/store.h>
+#include <idtally/typeid.h>
+#include <idtally/ulid.h>
+#include <idtally/uuid.h>
 
 #endif

@@ -1,0 +1,49 @@
+/* The wall clock of IDs, in Unix milliseconds. Tests can replace it.
+ *
+ * Reading the kernel's clock costs more than the rest of an ID. So each thread keeps the millisecond that it
+ * last read, and the number of cycles for which that millisecond is certain to last.
+ */
+#ifndef IDT_BASE_CLOCK_H
+#define IDT_BASE_CLOCK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <idtally/source.h>
+
+#include "base/status.h"
+
+typedef struct idti_clock_cache {
+    uint64_t ms;
+    uint64_t read_at;  /* the cycle counter just before the clock was read */
+    uint64_t good_for; /* cycles; 0 where the counter is not trusted */
+} idti_clock_cache;
+
+extern _Thread_local idti_clock_cache idti_thread_clock __attribute__((visibility("hidden")));
+
+/* The clock itself, never cached. */
+uint64_t idti_clock_ns(void);
+
+/* Reads the clock and renews this thread's cache. */
+uint64_t idti_clock_refresh(void);
+
+static inline bool idti_clock_is_fresh(const idti_clock_cache *cache) {
+#ifdef __x86_64__
+    /* Unsigned, so that a counter that went back looks like one that is far ahead. */
+    return cache->good_for && __builtin_ia32_rdtsc() - cache->read_at < cache->good_for;
+#else
+    (void)cache;
+    return false;
+#endif
+}
+
+static inline uint64_t idti_clock_ms(void) {
+    const idti_clock_cache *cache = &idti_thread_clock;
+    return idti_likely(idti_clock_is_fresh(cache)) ? cache->ms : idti_clock_refresh();
+}
+
+/* As idt_set_clock. A `cached` replacement is treated like the real clock, so it must run at about its pace.
+ */
+void idti_clock_replace(idt_clock_function *now_ns, void *context, bool cached);
+
+#endif

@@ -1,0 +1,186 @@
+/* Each thread's pool is the key stream of AES-128-CTR, under a key and counter from RAND_bytes that are
+ * replaced after every megabyte. RAND_bytes itself is slower by half in bulk, and far slower in small pieces.
+ */
+#include "base/random.h"
+
+#include <openssl/err.h>
+#include <openssl/evp.h>
+#include <openssl/rand.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <sys/mman.h>
+
+#include <idtally/source.h>
+
+enum {
+    REFILLS_PER_KEY = 128
+};
+
+_Thread_local idti_random_pool *idti_thread_pool;
+_Atomic uint64_t idti_random_generation = 1;
+
+static _Thread_local struct {
+    EVP_CIPHER_CTX *cipher;
+    unsigned refills_left;
+} thread_stream;
+
+static struct {
+    idt_random_function *fill;
+    void *context;
+} replacement;
+
+static pthread_once_t set_up_once = PTHREAD_ONCE_INIT;
+static pthread_key_t exit_key;
+static int set_up_error;
+
+/* Held around the calls that take OpenSSL's own locks, and across fork, so that a child does not inherit one
+ * of those from a thread of ours. */
+static pthread_mutex_t openssl_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock_openssl(void) {
+    pthread_mutex_lock(&openssl_lock);
+}
+
+static void unlock_openssl(void) {
+    pthread_mutex_unlock(&openssl_lock);
+}
+
+static void next_generation(void) {
+    atomic_fetch_add(&idti_random_generation, 1);
+}
+
+static void enter_child(void) {
+    unlock_openssl();
+    next_generation();
+}
+
+static void leave_thread(void *pool) {
+    munmap(pool, sizeof(idti_random_pool));
+    idti_thread_pool = NULL;
+    EVP_CIPHER_CTX_free(thread_stream.cipher);
+    thread_stream.cipher = NULL;
+}
+
+static void set_up(void) {
+    set_up_error = pthread_key_create(&exit_key, leave_thread);
+    if (!set_up_error)
+        set_up_error = pthread_atfork(lock_openssl, unlock_openssl, enter_child);
+}
+
+static int set_up_process(void) {
+    pthread_once(&set_up_once, set_up);
+    errno = set_up_error;
+    return set_up_error ? idti_fail_errno("set up", "the pools of random bytes") : IDT_OK;
+}
+
+static int create_pool(void) {
+    int status = set_up_process();
+    if (status != IDT_OK)
+        return status;
+    idti_random_pool *pool =
+        mmap(NULL, sizeof *pool, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pool == MAP_FAILED)
+        return idti_fail_errno("map", "a pool of random bytes");
+    /* Also covers forks that skip the handlers. Before Linux 4.14 it fails, and the handlers remain. */
+    madvise(pool, sizeof *pool, MADV_WIPEONFORK);
+    if (pthread_setspecific(exit_key, pool) != 0) {
+        munmap(pool, sizeof *pool);
+        return idti_fail_memory();
+    }
+    pool->generation = UINT64_MAX; /* stale, but not wiped */
+    idti_thread_pool = pool;
+    return IDT_OK;
+}
+
+/* Takes our errors off the thread's queue, where the host's TLS code would find them. */
+static int finish_openssl(bool succeeded) {
+    const char *reason = succeeded ? NULL : ERR_reason_error_string(ERR_peek_last_error());
+    ERR_pop_to_mark();
+    unlock_openssl();
+    return succeeded ? IDT_OK
+                     : idti_fail(IDT_ERR_RANDOM, "OpenSSL gave no random bytes: %s",
+                                 reason ? reason : "it names no reason");
+}
+
+static int rekey(void) {
+    uint8_t seed[32];
+    lock_openssl();
+    ERR_set_mark();
+    if (!thread_stream.cipher)
+        thread_stream.cipher = EVP_CIPHER_CTX_new();
+    bool keyed = thread_stream.cipher && RAND_bytes(seed, sizeof seed) == 1 &&
+                 EVP_EncryptInit_ex(thread_stream.cipher, EVP_aes_128_ctr(), NULL, seed, seed + 16) == 1;
+    OPENSSL_cleanse(seed, sizeof seed);
+    thread_stream.refills_left = keyed ? REFILLS_PER_KEY : 0;
+    return finish_openssl(keyed);
+}
+
+static int fill_from_openssl(uint8_t *bytes) {
+    int status = thread_stream.refills_left ? IDT_OK : rekey(), length;
+    if (status != IDT_OK)
+        return status;
+    thread_stream.refills_left--;
+    /* Whatever the pool held, a fresh key stream added to it is as random as the stream. */
+    if (EVP_EncryptUpdate(thread_stream.cipher, bytes, &length, bytes, IDTI_POOL_BYTES) != 1)
+        return idti_fail(IDT_ERR_RANDOM, "OpenSSL gave no random bytes: its cipher failed");
+    return IDT_OK;
+}
+
+static int refill(idti_random_pool *pool) {
+    if (pool->generation == 0) /* wiped by a fork, perhaps one without handlers */
+        next_generation();
+    uint64_t generation = atomic_load(&idti_random_generation);
+    if (pool->generation != generation)
+        thread_stream.refills_left = 0;
+    pool->generation = generation;
+    pool->left = 0;
+    int status = IDT_OK;
+    if (!replacement.fill)
+        status = fill_from_openssl(pool->bytes);
+    else if (replacement.fill(replacement.context, pool->bytes, IDTI_POOL_BYTES) != 1)
+        status = idti_fail(IDT_ERR_RANDOM, "the replaced source gave no random bytes");
+    if (status == IDT_OK)
+        pool->left = IDTI_POOL_BYTES;
+    return status;
+}
+
+int idti_random_prepare(size_t length, idti_random_pool **pool) {
+    if ((*pool = idti_random_ready(length)))
+        return IDT_OK;
+    int status = idti_thread_pool ? IDT_OK : create_pool();
+    *pool = idti_thread_pool;
+    return status == IDT_OK ? refill(*pool) : status;
+}
+
+int idti_random_bytes(void *bytes, size_t length) {
+    for (uint8_t *next = bytes; length;) {
+        idti_random_pool *pool;
+        int status = idti_random_prepare(1, &pool);
+        if (status != IDT_OK)
+            return status;
+        size_t part = length < pool->left ? length : pool->left;
+        memcpy(next, idti_random_take(pool, part), part);
+        next += part;
+        length -= part;
+    }
+    return IDT_OK;
+}
+
+int idt_reseed(void) {
+    int status = set_up_process();
+    if (status == IDT_OK) {
+        lock_openssl();
+        ERR_set_mark();
+        /* Each thread's generator in OpenSSL follows the primary one. */
+        EVP_RAND_CTX *primary = RAND_get0_primary(NULL);
+        status = finish_openssl(primary && EVP_RAND_reseed(primary, 1, NULL, 0, NULL, 0) == 1);
+    }
+    next_generation();
+    return status;
+}
+
+void idt_set_random(idt_random_function *fill, void *context) {
+    replacement.fill = fill;
+    replacement.context = context;
+    next_generation();
+}

@@ -1,0 +1,44 @@
+/* The prefix of every prefixed ID, by TypeID's rule: up to 63 lower-case letters and underscores, with a
+ * letter first and last. An underscore joins it to the rest; the empty prefix has none. */
+#ifndef IDT_ID_PREFIX_H
+#define IDT_ID_PREFIX_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <idtally/typeid.h>
+
+#include "base/status.h"
+
+/* Names what is wrong with a malformed prefix, and returns `status`. */
+__attribute__((cold)) int idti_prefix_refuse(int status, const char *prefix, size_t length);
+
+static inline bool idti_prefix_character(char character) {
+    return (unsigned char)(character - 'a') < 26 || character == '_';
+}
+
+static inline bool idti_prefix_ends_fit(const char *prefix, size_t length) {
+    return !length || (prefix[0] != '_' && prefix[length - 1] != '_');
+}
+
+/* Checks a caller's prefix and writes it with its underscore: `*written` bytes, at most 64, and no NUL.
+ * IDT_ERR_ARGUMENT if it is NULL or malformed, and then `text` is "". */
+static inline int idti_prefix_write(const char *prefix, char *text, size_t *written) {
+    size_t length = 0;
+    for (; prefix && length < IDT_PREFIX_MAX && idti_prefix_character(prefix[length]); length++)
+        text[length] = prefix[length];
+    if (idti_unlikely(!prefix || prefix[length] || !idti_prefix_ends_fit(prefix, length))) {
+        text[0] = '\0';
+        idti_prefix_refuse(IDT_ERR_ARGUMENT, prefix, prefix ? strnlen(prefix, IDT_PREFIX_MAX + 1) : 0);
+        return IDT_ERR_ARGUMENT;
+    }
+    text[length] = '_';
+    *written = length + (length != 0);
+    return IDT_OK;
+}
+
+/* The first `length` bytes of an ID must be the `expected` prefix with its underscore, or any well-formed one
+ * if that is NULL. IDT_ERR_PARSE if they are not, IDT_ERR_ARGUMENT if `expected` is malformed. */
+int idti_prefix_match(const char *expected, const char *text, size_t length);
+
+#endif
