@@ -20,7 +20,7 @@ quietly() {
 
 make_certificate() {
     quietly openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=127.0.0.1 \
-        -addext subjectAltName=IP:127.0.0.1 -keyout "$dir/key.pem" -out "$dir/cert.pem" >&2
+        -addext subjectAltName=IP:127.0.0.1,DNS:127.0.0.1 -keyout "$dir/key.pem" -out "$dir/cert.pem" >&2
     own "$dir/key.pem" "$dir/cert.pem"
     publish IDT_TLS_CA "$dir/cert.pem"
 }
