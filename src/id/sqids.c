@@ -120,8 +120,8 @@ int idt_sqids_shuffle_alphabet(const char *alphabet, const void *secret, size_t 
                                char shuffled[128]) {
     IDTI_NEED(secret);
     IDTI_NEED(shuffled);
-    if (secret_length == 0 || secret_length > 4096)
-        return idti_fail(IDT_ERR_ARGUMENT, "the secret has %zu bytes: give 1 to 4096", secret_length);
+    if (secret_length == 0)
+        return idti_fail(IDT_ERR_ARGUMENT, "the secret is empty");
     if (!alphabet)
         alphabet = default_alphabet;
     size_t size;
@@ -130,11 +130,11 @@ int idt_sqids_shuffle_alphabet(const char *alphabet, const void *secret, size_t 
         return status;
 
     ranked_character ranked[IDTI_ALPHABET_MAX];
-    uint8_t message[] = "idtally alphabet 1:?";
+    uint8_t label[] = "idtally alphabet 1:?";
     for (size_t i = 0; i < size; i++) {
         ranked[i].character = alphabet[i];
-        message[sizeof message - 2] = (uint8_t)alphabet[i];
-        if (!HMAC(EVP_sha256(), secret, (int)secret_length, message, sizeof message - 1, ranked[i].rank,
+        label[sizeof label - 2] = (uint8_t)alphabet[i];
+        if (!HMAC(EVP_sha256(), label, sizeof label - 1, secret, secret_length, ranked[i].rank,
                   NULL)) {
             ERR_clear_error();
             return idti_fail(IDT_ERR_RANDOM, "OpenSSL cannot compute HMAC-SHA-256");
@@ -256,7 +256,7 @@ int idt_sqids_decode(const idt_sqids *sqids, const char *text, size_t length, ui
     const idti_alphabet *alphabet = NULL;
     for (size_t found = 0;; at++) {
         alphabet = idti_alphabets_get(&sqids->shuffled, offset, found, alphabet, &scratch);
-        uint64_t number;
+        uint64_t number = 0;
         const uint8_t *next = idti_radix_read(&sqids->radix, alphabet->values, at, end, &number);
         if (next == at || idti_unlikely(!next || found == capacity)) {
             /* A foreign character anywhere means no numbers, whatever else is wrong. */
