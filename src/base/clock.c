@@ -15,13 +15,16 @@ static struct {
     bool uncached;
 } replacement;
 
+void idti_sleep_fully(uint64_t ns) {
+    for (struct timespec left = idti_timespec(ns); nanosleep(&left, &left) != 0 && errno == EINTR;)
+        continue;
+}
+
 void idti_clock_replace(idt_clock_function *now_ns, void *context, bool cached) {
     replacement.now_ns = now_ns;
     replacement.context = context;
     replacement.uncached = now_ns && !cached;
-    /* No thread's cache outlasts this. */
-    for (struct timespec left = idti_timespec(IDTI_NS_PER_MS); nanosleep(&left, &left) && errno == EINTR;)
-        continue;
+    idti_sleep_fully(IDTI_NS_PER_MS); /* no thread's cache outlasts this */
 }
 
 uint64_t idti_clock_ns(void) {

@@ -42,6 +42,9 @@ static inline uint64_t idti_clock_ms(void) {
     return idti_likely(idti_clock_is_fresh(cache)) ? cache->ms : idti_clock_refresh();
 }
 
+/* Signals do not shorten it. Waits for the clock add these up, since any clock may be a test's. */
+void idti_sleep_fully(uint64_t ns);
+
 /* As idt_set_clock. A `cached` replacement is treated like the real clock, so it must run at about its pace.
  */
 void idti_clock_replace(idt_clock_function *now_ns, void *context, bool cached);

@@ -37,7 +37,7 @@ static void encode(const idti_text_form *form, const uint8_t *ids, size_t count,
     idti_codec.base32_encode_many(ids, count, separator, text + form->head_length, size, form->dialect);
 }
 
-static int finish(size_t written, char *text, size_t *length) {
+int idti_text_finish(size_t written, char *text, size_t *length) {
     size_t end = written ? written - 1 : 0;
     text[end] = '\0';
     if (length)
@@ -53,7 +53,7 @@ int idti_text_format_many(const idti_text_form *form, const uint8_t *ids, size_t
     if (!ids && count)
         return idti_fail_null("ids");
     encode(form, ids, count, separator, text);
-    return finish(count * size_of(form), text, length);
+    return idti_text_finish(count * size_of(form), text, length);
 }
 
 int idti_text_make_many(const idti_text_form *form, idti_id_maker *make, size_t count, char separator,
@@ -71,7 +71,7 @@ int idti_text_make_many(const idti_text_form *form, idti_id_maker *make, size_t 
         }
         encode(form, ids, run, separator, text + done * size);
     }
-    return finish(count * size, text, length);
+    return idti_text_finish(count * size, text, length);
 }
 
 int idti_text_parse_many(const idti_base32_dialect *dialect, const char *text, size_t stride, size_t count,

@@ -21,6 +21,8 @@ typedef int idti_id_maker(uint8_t *ids, size_t count);
 
 /* Checks that `count` texts of `size` bytes fit, and leaves "" and a length of 0 until they are written. */
 int idti_text_begin(size_t count, size_t size, char *text, size_t capacity, size_t *length);
+/* Turns the last separator of the `written` bytes into a NUL. Returns IDT_OK. */
+int idti_text_finish(size_t written, char *text, size_t *length);
 
 int idti_text_format_many(const idti_text_form *form, const uint8_t *ids, size_t count, char separator,
                           char *text, size_t capacity, size_t *length);

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/deadline.h"
 #include "text/codec.h"
 
 enum {
@@ -60,7 +59,7 @@ static int reserve(idti_random_pool *pool, uint64_t *first, size_t *count) {
                 if (pauses > MOST_PAUSES)
                     return idti_fail(IDT_ERR_CLOCK,
                                      "the clock stands still and its millisecond has no IDs left");
-                idti_sleep_ns(PAUSE_NS);
+                idti_sleep_fully(PAUSE_NS);
                 continue;
             }
         }
