@@ -41,6 +41,7 @@ typedef struct idt_store_lease {
     uint32_t last_worker;
     uint32_t worker;
     uint32_t ttl_ms;
+    uint64_t owner; /* the taker's random number, 1 to 2^63 - 1 */
     uint64_t fence;
     uint64_t ceiling; /* the latest time that a holder may have put into an ID; below 2^63 */
 } idt_store_lease;
@@ -67,13 +68,13 @@ typedef struct idt_store_functions {
     int (*rejects)(void *context, uint64_t after, idt_store_reject *rejects, size_t capacity, size_t *count);
     int (*remove_rejects)(void *context, const idt_store_reject *rejects, size_t count);
 
-    /* Takes, for `ttl_ms` by the server's clock, a worker from first to last that is new, released or
-     * expired. Raises its fence and sets `worker`, `fence` and `ceiling` (0 if new). IDT_ERR_BUSY: all are
-     * held. */
+    /* Takes for `owner`, for `ttl_ms` by the server's clock, a worker from first to last that is new,
+     * released or expired. Raises its fence and sets `worker`, `fence` and `ceiling` (0 if new).
+     * IDT_ERR_BUSY: all are held. */
     int (*lease_take)(void *context, idt_store_lease *lease);
-    /* If the worker's fence is still `fence`, expired or not: holds it for `ttl_ms` from now and raises its
-     * ceiling to `ceiling`. A `ttl_ms` of 0 releases it: the ceiling becomes exactly `ceiling` and the fence
-     * rises, so that a late renewal finds nothing. IDT_ERR_LEASE: the fence differs. */
+    /* If the worker still has this owner and fence, expired or not: holds it for `ttl_ms` from now and raises
+     * its ceiling to `ceiling`. A `ttl_ms` of 0 releases it: the ceiling becomes exactly `ceiling` and the
+     * owner 0, so that a late renewal finds nothing. IDT_ERR_LEASE: the owner or the fence differs. */
     int (*lease_renew)(void *context, const idt_store_lease *lease);
     /* Sets the sequence `name` (as a pool's; 0 if new) to max(its value, floor) + count, and gives that as
      * `*last`. IDT_ERR_RANGE, with nothing changed, if it would pass 2^63 - 1. */
