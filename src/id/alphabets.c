@@ -35,7 +35,8 @@ static idti_alphabet *make_level(idti_alphabets *alphabets, size_t depth) {
 const idti_alphabet *idti_alphabets_make(const idti_alphabets *alphabets, size_t row, size_t depth,
                                          const idti_alphabet *previous, idti_alphabet *scratch) {
     /* The levels are a cache, which a const handle may fill. */
-    idti_alphabet *level = depth < IDTI_ALPHABET_LEVELS ? make_level((idti_alphabets *)alphabets, depth) : NULL;
+    idti_alphabet *level =
+        depth < IDTI_ALPHABET_LEVELS ? make_level((idti_alphabets *)alphabets, depth) : NULL;
     if (level)
         return &level[row];
     derive(alphabets, row, previous, scratch);

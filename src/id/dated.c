@@ -77,7 +77,8 @@ int idt_dated_parse(const idt_sqids *sqids, const char *prefix, const char *text
 
     int status = idti_prefix_match(prefix, text, head);
     if (status == IDT_OK)
-        status = idt_sqids_decode_one(sqids, text + head + MONTH_LENGTH, length - head - MONTH_LENGTH, number);
+        status =
+            idt_sqids_decode_one(sqids, text + head + MONTH_LENGTH, length - head - MONTH_LENGTH, number);
     if (status == IDT_OK && month)
         *month = found;
     return status;

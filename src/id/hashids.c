@@ -60,7 +60,8 @@ static size_t padded_length(const idt_hashids *hashids, size_t span) {
     return span > hashids->min_length ? span : hashids->min_length;
 }
 
-/* Writes the padded_length symbols of `count` numbers, which are at least one and take `span` by themselves. */
+/* Writes the padded_length symbols of `count` numbers, which are at least one and take `span` by themselves.
+ */
 static void spell(const idt_hashids *hashids, const uint64_t *numbers, size_t count, size_t span,
                   uint8_t *id) {
     uint64_t mix = numbers[0] % 100;
@@ -211,7 +212,8 @@ int idt_hashids_decode_one(const idt_hashids *hashids, const char *text, size_t 
     int status = idt_hashids_decode(hashids, text, length, &found, 1, &count);
     if (status == IDT_OK)
         *number = found;
-    return status == IDT_ERR_BUFFER ? idti_refuse(IDT_ERR_PARSE, "the text is not the ID of one number") : status;
+    return status == IDT_ERR_BUFFER ? idti_refuse(IDT_ERR_PARSE, "the text is not the ID of one number")
+                                    : status;
 }
 
 static const char hex_digits[16] = "0123456789abcdef";
@@ -260,7 +262,8 @@ int idt_hashids_decode_hex(const idt_hashids *hashids, const char *text, size_t 
     size_t count = 0, written = 0;
     workspace space;
     uint64_t *groups = reserve(&space, length / 2, sizeof *groups);
-    int status = groups ? idt_hashids_decode(hashids, text, length, groups, length / 2, &count) : idti_fail_memory();
+    int status =
+        groups ? idt_hashids_decode(hashids, text, length, groups, length / 2, &count) : idti_fail_memory();
     if (status == IDT_OK)
         status = write_hex(groups, count, hex, capacity, &written);
     release(&space);

@@ -32,7 +32,7 @@ struct idt_hashids {
     uint8_t roles[256];
     uint8_t lotteries[256]; /* the place of each symbol in `digits` */
     uint32_t code_points[256];
-    char spellings[128][5];          /* of the wide symbols */
+    char spellings[128][5]; /* of the wide symbols */
     size_t salt_length;
     uint32_t salt[IDTI_ALPHABET_MAX]; /* no shuffle reads more of it */
     idti_radix radix;

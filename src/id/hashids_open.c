@@ -116,7 +116,8 @@ static int deal(idt_hashids *hashids, const char *wanted) {
             return idti_fail(IDT_ERR_ARGUMENT, "the separators repeat a character");
         const uint8_t *place = memchr(digits->at, symbol, digits->count);
         if (place)
-            move_symbols(hashids, digits, (size_t)(place - digits->at), 1, separators, IDTI_HASHIDS_SEPARATOR);
+            move_symbols(hashids, digits, (size_t)(place - digits->at), 1, separators,
+                         IDTI_HASHIDS_SEPARATOR);
     }
     if (digits->count < 2)
         return idti_fail(IDT_ERR_ARGUMENT, "the separators leave fewer than 2 characters of the alphabet");

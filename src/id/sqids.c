@@ -23,8 +23,8 @@ struct idt_sqids {
     size_t min_length;
     idti_blocklist *blocklist;
     uint8_t alphabet[IDTI_ALPHABET_MAX];
-    uint8_t offsets[256];                        /* of each character in `alphabet` */
-    uint8_t lone_offsets[IDTI_ALPHABET_MAX];     /* of the ID of one number, by that number mod size */
+    uint8_t offsets[256];                    /* of each character in `alphabet` */
+    uint8_t lone_offsets[IDTI_ALPHABET_MAX]; /* of the ID of one number, by that number mod size */
     idti_radix radix;
     idti_alphabets shuffled;
 };
@@ -134,8 +134,7 @@ int idt_sqids_shuffle_alphabet(const char *alphabet, const void *secret, size_t 
     for (size_t i = 0; i < size; i++) {
         ranked[i].character = alphabet[i];
         label[sizeof label - 2] = (uint8_t)alphabet[i];
-        if (!HMAC(EVP_sha256(), label, sizeof label - 1, secret, secret_length, ranked[i].rank,
-                  NULL)) {
+        if (!HMAC(EVP_sha256(), label, sizeof label - 1, secret, secret_length, ranked[i].rank, NULL)) {
             ERR_clear_error();
             return idti_fail(IDT_ERR_RANDOM, "OpenSSL cannot compute HMAC-SHA-256");
         }

@@ -103,8 +103,10 @@ static void bad_arguments_name_their_cause(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_form_is_prefix_month_and_sqids), cmocka_unit_test(any_prefix_and_alphabet_round_trip),
-        cmocka_unit_test(months_are_those_of_the_calendar),   cmocka_unit_test(malformed_ids_name_their_cause),
+        cmocka_unit_test(the_form_is_prefix_month_and_sqids),
+        cmocka_unit_test(any_prefix_and_alphabet_round_trip),
+        cmocka_unit_test(months_are_those_of_the_calendar),
+        cmocka_unit_test(malformed_ids_name_their_cause),
         cmocka_unit_test(bad_arguments_name_their_cause),
     };
     return cmocka_run_group_tests(tests, open_default, close_default);

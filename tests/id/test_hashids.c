@@ -7,7 +7,8 @@
 
 #define OPTIONS(...) (&(idt_hashids_options){.size = sizeof(idt_hashids_options), __VA_ARGS__})
 
-static const char faces[] = "😀😁😂🤣😃😄😅😆😉😊😋😎😍😘🥰😗éß€abcdefgjklmnopqrvw";
+static const char faces[] =
+    "😀😁😂🤣😃😄😅😆😉😊😋😎😍😘🥰😗éß€abcdefgjklmnopqrvw";
 
 static idt_hashids *open_hashids(const idt_hashids_options *options) {
     idt_hashids *hashids;
@@ -62,7 +63,8 @@ static void round_trip(const idt_hashids *hashids, size_t min_length, uint64_t *
     for (size_t i = 0; i < count; i++)
         numbers[i] = random_number(seed, 44);
     char text[80 * 65 * 4 + 1], again[sizeof text];
-    assert_ok(idt_hashids_encode(hashids, numbers, count, text, idt_hashids_capacity(hashids, count), &length));
+    assert_ok(
+        idt_hashids_encode(hashids, numbers, count, text, idt_hashids_capacity(hashids, count), &length));
     assert_true(length == strlen(text) && length >= min_length);
     assert_ok(idt_hashids_decode(hashids, text, length, back, count, &found));
     assert_int_equal(found, count);
@@ -123,7 +125,8 @@ static void malformed_ids_name_their_cause(void **state) {
     assert_fails(idt_hashids_decode(hashids, "", 0, numbers, 3, &count), IDT_ERR_PARSE, "empty");
     assert_fails(idt_hashids_decode(hashids, "qj-", 3, numbers, 3, &count), IDT_ERR_PARSE, "character");
     assert_fails(idt_hashids_decode(hashids, "qjj", 3, numbers, 3, &count), IDT_ERR_PARSE, "salt");
-    assert_fails(idt_hashids_decode(hashids, "o2fXhV", 6, numbers, 2, &count), IDT_ERR_BUFFER, "more numbers");
+    assert_fails(idt_hashids_decode(hashids, "o2fXhV", 6, numbers, 2, &count), IDT_ERR_BUFFER,
+                 "more numbers");
     assert_fails(idt_hashids_decode_one(hashids, "o2fXhV", 6, numbers), IDT_ERR_PARSE, "one number");
     assert_fails(idt_hashids_decode_one(hashids, "BEpR8m5g8V6WX", 13, numbers), IDT_ERR_RANGE, "64 bits");
     assert_fails(idt_hashids_decode(hashids, NULL, 1, numbers, 3, &count), IDT_ERR_ARGUMENT, "text is NULL");
@@ -138,12 +141,13 @@ static void bad_options_name_their_cause(void **state) {
     idt_hashids *hashids;
     assert_fails(idt_hashids_open(OPTIONS(.alphabet = "0123456789abcdee"), &hashids), IDT_ERR_ARGUMENT, "16");
     assert_fails(idt_hashids_open(OPTIONS(.alphabet = "abc\xe2\x82"), &hashids), IDT_ERR_ARGUMENT, "UTF-8");
-    assert_fails(idt_hashids_open(OPTIONS(.salt = "s\xe9l"), &hashids), IDT_ERR_ARGUMENT, "salt is not UTF-8");
+    assert_fails(idt_hashids_open(OPTIONS(.salt = "s\xe9l"), &hashids), IDT_ERR_ARGUMENT,
+                 "salt is not UTF-8");
     assert_fails(idt_hashids_open(OPTIONS(.salt = "\xc0\x80"), &hashids), IDT_ERR_ARGUMENT, "UTF-8");
     assert_fails(idt_hashids_open(OPTIONS(.min_length = 65536), &hashids), IDT_ERR_ARGUMENT, "min_length");
     assert_fails(idt_hashids_open(OPTIONS(.separators = "cc"), &hashids), IDT_ERR_ARGUMENT, "repeat");
-    assert_fails(idt_hashids_open(OPTIONS(.alphabet = hex, .separators = hex + 1), &hashids), IDT_ERR_ARGUMENT,
-                 "fewer than 2");
+    assert_fails(idt_hashids_open(OPTIONS(.alphabet = hex, .separators = hex + 1), &hashids),
+                 IDT_ERR_ARGUMENT, "fewer than 2");
     char large[140];
     random_alphabet(&(uint64_t){1}, 127, large);
     memcpy(large + 127, "éß", sizeof "éß");

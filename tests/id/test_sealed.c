@@ -119,7 +119,8 @@ static void an_id_does_not_open_under_another_prefix(void **state) {
 
 static void old_ids_open_until_their_key_is_dropped(void **state) {
     (void)state;
-    idt_sealer *first = open_sealer("", 2, 1), *rotated = open_sealer("", 0, 3), *pruned = open_sealer("", 0, 2);
+    idt_sealer *first = open_sealer("", 2, 1), *rotated = open_sealer("", 0, 3),
+               *pruned = open_sealer("", 0, 2);
     char old[IDT_SEALED_SIZE], fresh[IDT_SEALED_SIZE];
     uint64_t number;
     size_t key_index;

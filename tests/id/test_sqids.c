@@ -66,14 +66,16 @@ static void decode_one_refuses_every_alias(void **state) {
     assert_ok(idt_sqids_decode(sqids, "86Rf07xd", 8, numbers, 4, &count));
     assert_int_equal(count, 3);
     assert_memory_equal(numbers, ((uint64_t[]){1, 2, 3}), 3 * sizeof *numbers);
-    for (const char *const *text = WORDS("86Rf07xd", "86Rf07", "aho1e", "", "U", "Uk ", "U\xff"); *text; text++)
+    for (const char *const *text = WORDS("86Rf07xd", "86Rf07", "aho1e", "", "U", "Uk ", "U\xff"); *text;
+         text++)
         assert_fails(idt_sqids_decode_one(sqids, *text, strlen(*text), &number), IDT_ERR_PARSE, "ID");
 
     /* Of all texts of up to three characters, one is accepted for each number that has such an ID. */
     size_t accepted = 0, short_ids = 0, length;
     char text[IDT_SQIDS_SIZE];
     for (size_t i = 0; i < (size_t)62 * 62 * 63; i++) {
-        char id[4] = {letters_and_digits[i % 62], letters_and_digits[i / 62 % 62], letters_and_digits[i / 3844]};
+        char id[4] = {letters_and_digits[i % 62], letters_and_digits[i / 62 % 62],
+                      letters_and_digits[i / 3844]};
         if (idt_sqids_decode_one(sqids, id, strlen(id), &number) != IDT_OK)
             continue;
         assert_ok(idt_sqids_encode_one(sqids, number, text, sizeof text, NULL));
@@ -127,7 +129,8 @@ static void compare_with_the_model(const idt_sqids *sqids, const idt_sqids_optio
         assert_int_equal(choice, numbers[0]);
     }
     if (length) {
-        ours[test_random(seed) % length] = options->alphabet[test_random(seed) % (strlen(options->alphabet) + 1)];
+        ours[test_random(seed) % length] =
+            options->alphabet[test_random(seed) % (strlen(options->alphabet) + 1)];
         compare_decoding(sqids, options, ours, length - test_random(seed) % 2);
     }
 }
@@ -140,7 +143,8 @@ static void random_options_agree_with_the_model(void **state) {
         char alphabet[128], words[12][8];
         random_alphabet(&seed, 3 + test_random(&seed) % 125, alphabet);
         /* Words over a small alphabet overlap, and block many IDs. */
-        const char *list[COUNT_OF(words) + 1] = {NULL}, *chosen = round % 2 ? small_alphabets[round / 2 % 4] : alphabet;
+        const char *list[COUNT_OF(words) + 1] = {NULL},
+                                           *chosen = round % 2 ? small_alphabets[round / 2 % 4] : alphabet;
         for (size_t i = 0, count = test_random(&seed) % (COUNT_OF(words) + 1); i < count; i++) {
             size_t length = 2 + test_random(&seed) % 6;
             for (size_t j = 0; j < length; j++)
@@ -148,8 +152,9 @@ static void random_options_agree_with_the_model(void **state) {
             words[i][length] = '\0';
             list[i] = words[i];
         }
-        idt_sqids_options *options = OPTIONS(.alphabet = chosen, .blocklist = list,
-                                             .min_length = round % 3 ? 0 : test_random(&seed) % 256 >> round % 5);
+        idt_sqids_options *options =
+            OPTIONS(.alphabet = chosen, .blocklist = list,
+                    .min_length = round % 3 ? 0 : test_random(&seed) % 256 >> round % 5);
         idt_sqids *sqids = open_sqids(options);
         for (int i = 0; i < 50; i++)
             compare_with_the_model(sqids, options, &seed);
@@ -220,7 +225,8 @@ static void batches_match_single_calls(void **state) {
     assert_int_equal(count, 1);
     assert_fails(idt_sqids_decode_many(sqids, "bM,", 3, ',', back, 3, &count), IDT_ERR_PARSE, "empty");
     assert_fails(idt_sqids_encode_many(sqids, numbers, 3, ',', text, 21, NULL), IDT_ERR_BUFFER, "2 of the 3");
-    assert_fails(idt_sqids_encode_many(sqids, numbers, 3, 'a', text, 64, NULL), IDT_ERR_ARGUMENT, "separator");
+    assert_fails(idt_sqids_encode_many(sqids, numbers, 3, 'a', text, 64, NULL), IDT_ERR_ARGUMENT,
+                 "separator");
     assert_ok(idt_sqids_encode_many(sqids, NULL, 0, '\0', text, 1, &length));
     assert_ok(idt_sqids_decode_many(sqids, text, length, '\0', NULL, 0, &count));
     assert_int_equal(count, 0);
