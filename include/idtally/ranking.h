@@ -81,10 +81,10 @@ int idt_ranking_follow(idt_ranking *ranking, idt_store *store);
  * after the next batch. */
 int idt_ranking_follow_status(idt_ranking *ranking);
 
-/* Adds a batch's deltas, for those who drain a counter by hand. A batch that is not newer than the last one
- * from its counter is a repeat, and changes nothing. After IDT_ERR_MEMORY, offer it again and it goes on
- * where it stopped. IDT_ERR_RANGE: it is applied, but for deltas that would overflow a score. A ranking
- * that follows a store refuses it. */
+/* Adds a batch's deltas, for those who drain a counter by hand: call it between take and commit. A repeat
+ * changes nothing. A batch that a later one has overtaken is refused, as is any while the ranking follows a
+ * store. After IDT_ERR_MEMORY, offer it again and it goes on where it stopped. IDT_ERR_RANGE: it is applied,
+ * but for deltas that would overflow a score. */
 int idt_ranking_apply(idt_ranking *ranking, const idt_batch *batch);
 
 #ifdef __cplusplus

@@ -1,0 +1,52 @@
+/* The inside of a duplicate filter. docs/dedupe.md describes the file. */
+#ifndef IDT_COUNT_DEDUPE_H
+#define IDT_COUNT_DEDUPE_H
+
+#include <stdatomic.h>
+
+#include <idtally/dedupe.h>
+
+enum {
+    IDTI_DEDUPE_VERSION = 1,
+    IDTI_DEDUPE_SLOTS = 8, /* in a bucket, which is a cache line */
+    IDTI_DEDUPE_REACH = 8  /* a pair lies in its home bucket or one of the seven after it */
+};
+
+typedef struct idti_dedupe_bucket {
+    _Atomic uint64_t slots[IDTI_DEDUPE_SLOTS];
+} idti_dedupe_bucket;
+
+/* Written once, before the file has its name. */
+typedef struct idti_dedupe_label {
+    char magic[8];
+    uint32_t version;
+    uint32_t key_kind;
+    uint64_t window_ms;
+    uint64_t capacity;
+    uint64_t secrets[2];
+    uint64_t reserved;
+    uint64_t checksum;
+} idti_dedupe_label;
+
+/* Any value is safe in the fields after the label, so a power cut may leave any mix of old and new ones. */
+typedef struct idti_dedupe_file {
+    idti_dedupe_label label;
+    _Atomic uint64_t newest;    /* no slot is stamped after this tick */
+    _Atomic uint64_t forgotten; /* every entry that was overwritten had expired by this tick */
+    _Alignas(64) _Atomic uint64_t full;
+    _Atomic uint64_t late;
+    _Alignas(64) idti_dedupe_bucket buckets[];
+} idti_dedupe_file;
+
+struct idt_dedupe {
+    idti_dedupe_file *file;
+    idti_dedupe_label label; /* the copy that was checked */
+    uint64_t homes;          /* buckets that can be a pair's first */
+    uint64_t tick_ms;
+    uint64_t window; /* in ticks */
+};
+
+/* The entries in the first `buckets` buckets that were within their window at the newest view. */
+uint64_t idti_dedupe_count_live(const idt_dedupe *filter, uint64_t buckets);
+
+#endif

@@ -1,0 +1,374 @@
+/* The duplicate filter's answers, against an exact model and under races. */
+#include "support/test.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "count/dedupe.h"
+
+#define START UINT64_C(1800000000000)
+#define MINUTE UINT64_C(60000)
+
+static idt_dedupe *open_filter(uint64_t window_ms, uint64_t capacity, uint32_t key_kind) {
+    idt_dedupe_options options = {sizeof options, NULL, window_ms, capacity, key_kind};
+    idt_dedupe *filter;
+    require(idt_dedupe_open(&options, &filter) == IDT_OK);
+    return filter;
+}
+
+/* Pairs share keys and viewers, as real ones do. */
+static int is_first(idt_dedupe *filter, uint64_t pair, uint64_t unix_ms) {
+    uint64_t viewer = pair / 61;
+    int first;
+    require(idt_dedupe_check_at(filter, pair % 61, &viewer, sizeof viewer, unix_ms, &first) == IDT_OK);
+    return first;
+}
+
+static idt_dedupe_stats stats_of(idt_dedupe *filter) {
+    idt_dedupe_stats stats = {.size = sizeof stats};
+    require(idt_dedupe_get_stats(filter, &stats) == IDT_OK);
+    return stats;
+}
+
+/* The model: when each pair's window ends. */
+static int model_is_first(uint64_t *until, uint64_t unix_ms, uint64_t window_ms) {
+    if (unix_ms < *until)
+        return 0;
+    *until = unix_ms + window_ms;
+    return 1;
+}
+
+static void the_window_runs_from_the_last_counted_view(void **state) {
+    (void)state;
+    static const uint64_t starts[] = {0, START, (UINT64_C(1) << 62) - 100000000000000};
+    static const uint64_t windows[] = {1, 1000, 60 * MINUTE, 1440 * MINUTE, MINUTE * 1440 * 36525};
+    for (size_t i = 0; i < COUNT_OF(starts) * COUNT_OF(windows); i++) {
+        uint64_t start = starts[i % 3] / 1000000 * 1000000, window = windows[i / 3];
+        idt_dedupe *filter = open_filter(window, 100, IDT_KEY_NUMBER);
+        for (uint64_t round = 0; round < 3; round++) {
+            assert_true(is_first(filter, 1, start + round * window));
+            assert_false(is_first(filter, 1, start + round * window));
+            assert_false(is_first(filter, 1, start + round * window + window - 1));
+        }
+        idt_dedupe_close(filter);
+    }
+}
+
+static void time_may_step_back_or_leap(void **state) {
+    (void)state;
+    idt_dedupe *filter = open_filter(1000, 1000, IDT_KEY_NUMBER);
+    assert_true(is_first(filter, 1, START));
+    assert_false(is_first(filter, 1, START - 70 * MINUTE));
+    assert_int_equal(stats_of(filter).late, 0);
+    assert_true(is_first(filter, 1, START - 70 * MINUTE - 1));
+    assert_int_equal(stats_of(filter).late, 1);
+    for (int bit = 10; bit < 62; bit++) /* slots keep few bits of the time */
+        assert_true(is_first(filter, 1, START + (UINT64_C(1) << bit)));
+
+    /* The last of those times lies far in the future, and must not jam the filter. */
+    for (uint64_t pair = 0; pair < 20000; pair++)
+        assert_true(is_first(filter, pair + 2, START + 2 * pair) &&
+                    !is_first(filter, pair + 2, START + 2 * pair));
+    assert_int_equal(stats_of(filter).full, 0);
+    idt_dedupe_close(filter);
+}
+
+static void the_defaults_use_the_clock_and_hold_a_busy_site(void **state) {
+    (void)state;
+    idt_dedupe *filter;
+    assert_ok(idt_dedupe_open(NULL, &filter));
+    uint64_t before = (uint64_t)time(NULL) * 1000 - 1000, pairs = test_scale(50000, 2000000);
+    int first;
+    assert_true(idt_dedupe_check(filter, UINT64_MAX, "10.0.0.1", 8, &first) == IDT_OK && first);
+    assert_true(idt_dedupe_check(filter, UINT64_MAX, "10.0.0.1", 8, &first) == IDT_OK && !first);
+    assert_ok(idt_dedupe_check_at(filter, UINT64_MAX, "10.0.0.1", 8, before + 30 * MINUTE - 1, &first));
+    assert_false(first);
+    uint64_t later = (uint64_t)time(NULL) * 1000 + 1000 + 30 * MINUTE;
+    assert_true(idt_dedupe_check_at(filter, UINT64_MAX, "10.0.0.1", 8, later, &first) == IDT_OK && first);
+    for (uint64_t i = 0; i < 2 * pairs; i++)
+        assert_int_equal(is_first(filter, i % pairs, later), i < pairs);
+    idt_dedupe_stats stats = stats_of(filter);
+    assert_true(stats.bytes <= 24 * stats.capacity && stats.full == 0);
+    assert_in_range(stats.live, pairs / 2, pairs * 2);
+    idt_dedupe_close(filter);
+}
+
+static void key_and_viewer_are_told_apart_exactly(void **state) {
+    (void)state;
+    static char text[IDT_VIEWER_MAX];
+    static const size_t lengths[] = {0, 1, 2, 3, 4, 8, 9, 16, 17, 128, 129, 240, 241, IDT_KEY_MAX};
+    idt_dedupe *filter = open_filter(0, 1000, IDT_KEY_TEXT);
+    size_t count = COUNT_OF(lengths);
+    int first;
+    for (size_t i = 0; i < 2 * count * count; i++) {
+        assert_ok(
+            idt_dedupe_check_key(filter, text, lengths[i % count], text, lengths[i / count % count], &first));
+        assert_int_equal(first, i < count * count);
+    }
+    for (text[IDT_VIEWER_MAX - 1] = 0; text[IDT_VIEWER_MAX - 1] < 2; text[IDT_VIEWER_MAX - 1]++)
+        assert_true(idt_dedupe_check_key(filter, "a", 1, text, sizeof text, &first) == IDT_OK && first);
+    idt_dedupe_close(filter);
+}
+
+static void bad_arguments_name_their_cause(void **state) {
+    (void)state;
+    idt_dedupe *numbers = open_filter(0, 1, IDT_KEY_NUMBER), *uuids = open_filter(0, 1, IDT_KEY_UUID), *other;
+    int first, bad = IDT_ERR_ARGUMENT;
+    assert_fails(idt_dedupe_open(NULL, NULL), bad, "filter is NULL");
+    idt_dedupe_options options = {sizeof options, .window_ms = UINT64_MAX};
+    assert_fails(idt_dedupe_open(&options, &other), bad, "over 100 years");
+    options = (idt_dedupe_options){sizeof options, .capacity = 500000001};
+    assert_fails(idt_dedupe_open(&options, &other), bad, "capacity");
+    options = (idt_dedupe_options){sizeof options, .key_kind = 3};
+    assert_fails(idt_dedupe_open(&options, &other), bad, "key_kind 3");
+    assert_null(other);
+    assert_fails(idt_dedupe_check(NULL, 1, "v", 1, &first), bad, "filter is NULL");
+    assert_fails(idt_dedupe_check_key(NULL, "k", 1, "v", 1, &first), bad, "filter is NULL");
+    assert_fails(idt_dedupe_check(numbers, 1, NULL, 0, &first), bad, "viewer is NULL");
+    assert_fails(idt_dedupe_check(numbers, 1, "v", IDT_VIEWER_MAX + 1, &first), bad, "at most 65536");
+    assert_fails(idt_dedupe_check(numbers, 1, "v", 1, NULL), bad, "first is NULL");
+    assert_fails(idt_dedupe_check_at(numbers, 1, "v", 1, UINT64_MAX, &first), IDT_ERR_RANGE, "2^62");
+    assert_fails(idt_dedupe_check(uuids, 1, "v", 1, &first), bad, "wrong key kind");
+    assert_fails(idt_dedupe_check_key(numbers, "k", 1, "v", 1, &first), bad, "wrong key kind");
+    assert_fails(idt_dedupe_check_key(uuids, "k", 1, "v", 1, &first), bad, "16 bytes");
+    assert_fails(idt_dedupe_get_stats(numbers, NULL), bad, "NULL");
+    assert_fails(idt_dedupe_metrics(numbers, NULL, 0, NULL), bad, "text is NULL");
+    assert_true(idt_dedupe_check_key(uuids, "0123456789abcdef", 16, "v", 1, &first) == IDT_OK && first);
+    idt_dedupe_close(numbers);
+    idt_dedupe_close(uuids);
+    idt_dedupe_close(NULL);
+}
+
+/* Five views a millisecond for a window of 2,000: the filter is nearly at its capacity all the time. */
+static void it_matches_the_model_while_slots_are_reused(void **state) {
+    (void)state;
+    enum {
+        WINDOW = 2000,
+        PAIRS = 1 << 18
+    };
+    idt_dedupe *filter = open_filter(WINDOW, 10000, IDT_KEY_NUMBER);
+    uint64_t *until = calloc(PAIRS, sizeof *until), random = test_seed();
+    for (uint64_t i = 0, count = test_scale(500000, 200000000); i < count; i++) {
+        uint64_t bits = test_random(&random), pair = bits % (bits >> 61 ? PAIRS : 512);
+        uint64_t now = START + i / 5 - (bits >> 32 & 3 ? 0 : (bits >> 34) % (WINDOW / 8));
+        assert_int_equal(is_first(filter, pair, now), model_is_first(&until[pair], now, WINDOW));
+    }
+    idt_dedupe_stats stats = stats_of(filter);
+    assert_true(stats.full == 0 && stats.late == 0);
+    assert_in_range(stats.live, 8500, 10000);
+    idt_dedupe_close(filter);
+    free(until);
+}
+
+static void a_view_too_late_to_judge_is_in_the_stats(void **state) {
+    (void)state;
+    idt_dedupe *filter = open_filter(1000, 100, IDT_KEY_NUMBER);
+    for (uint64_t pair = 0; pair < 10000; pair++)
+        assert_true(is_first(filter, pair, START + pair * 20));
+    assert_int_equal(stats_of(filter).late, 0);
+    assert_true(is_first(filter, 0, START + 1));
+    assert_int_equal(stats_of(filter).late, 1);
+    idt_dedupe_close(filter);
+}
+
+static void a_full_filter_counts_the_view_says_so_and_recovers(void **state) {
+    (void)state;
+    idt_dedupe *filter = open_filter(1500, 1000, IDT_KEY_NUMBER);
+    uint64_t counted_again = 0;
+    for (uint64_t pair = 0; pair < 5000; pair++)
+        assert_true(is_first(filter, pair, START));
+    idt_dedupe_stats stats = stats_of(filter);
+    assert_true(stats.full > 2000 && stats.live == 5000 - stats.full);
+    for (uint64_t pair = 0; pair < 5000; pair++)
+        counted_again += (uint64_t)is_first(filter, pair, START + 1499);
+    assert_int_equal(counted_again, stats.full);
+    for (uint64_t i = 0; i < 2000; i++)
+        assert_int_equal(is_first(filter, 5000 + i % 1000, START + 1500), i < 1000);
+
+    char text[IDT_DEDUPE_METRICS_SIZE], line[128];
+    size_t length;
+    assert_ok(idt_dedupe_metrics(filter, text, sizeof text, &length));
+    snprintf(line, sizeof line, "# TYPE idtally_dedupe_full_total counter\nidtally_dedupe_full_total %d\n",
+             (int)(2 * stats.full));
+    assert_non_null(strstr(text, line));
+    assert_non_null(strstr(text, " gauge\nidtally_dedupe_window_seconds 1.500\n"));
+    assert_non_null(strstr(text, "\nidtally_dedupe_live_pairs 1000\n"));
+    assert_true(length == strlen(text) && length < sizeof text / 2);
+    assert_fails(idt_dedupe_metrics(filter, text, length, NULL), IDT_ERR_BUFFER, "need");
+    assert_string_equal(text, "");
+    idt_dedupe_close(filter);
+}
+
+enum {
+    RACERS = 4,
+    RACED_PAIRS = 16,
+    RACE_WINDOW = 800
+};
+
+/* Racers take tickets, so that each pair of a round has RACERS calls at about the same moment. They see
+ * different times, and so disagree on which slots of the small filter may be reused. */
+typedef struct race {
+    idt_dedupe *filter;
+    uint64_t calls;
+    _Atomic uint64_t ticket, finished;
+    _Atomic uint8_t firsts[];
+} race;
+
+static void run_racer(void *context, size_t index) {
+    race *shared = context;
+    uint64_t random = test_seed() + index, per_round = (uint64_t)RACERS * RACED_PAIRS;
+    for (uint64_t ticket; (ticket = shared->ticket++) < shared->calls; shared->finished++) {
+        uint64_t round = ticket / per_round, turn = ticket / RACERS;
+        for (unsigned spins = 0; shared->finished < round * per_round; spins++)
+            if (spins > 2000)
+                test_sleep_us(1);
+        uint64_t now = START + round * (RACE_WINDOW + 200) + test_random(&random) % 200;
+        shared->firsts[turn] += (uint8_t)is_first(shared->filter, turn % 2 ? turn : turn % RACED_PAIRS, now);
+    }
+}
+
+static void race_in(bool processes) {
+    uint64_t turns = test_scale(100000, 20000000);
+    race *shared =
+        mmap(NULL, sizeof *shared + turns, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    shared->filter = open_filter(RACE_WINDOW, 1, IDT_KEY_NUMBER);
+    shared->calls = turns * RACERS;
+    if (processes) {
+        pid_t child = test_fork();
+        run_racer(shared, child != 0);
+        if (!child)
+            _exit(0);
+        assert_int_equal(test_wait(child), 0);
+    } else {
+        test_threads(RACERS, run_racer, shared);
+    }
+    assert_int_equal(stats_of(shared->filter).full, 0);
+    for (uint64_t turn = 0; turn < turns; turn++)
+        assert_int_equal(shared->firsts[turn], 1);
+    idt_dedupe_close(shared->filter);
+    munmap(shared, sizeof *shared + turns);
+}
+
+static void exactly_one_racing_thread_is_first(void **state) {
+    (void)state;
+    race_in(false);
+}
+
+static void exactly_one_racing_process_is_first(void **state) {
+    (void)state;
+    race_in(true);
+}
+
+/* Every state that racers can leave behind in three slots, were they all stopped. */
+static void entries_left_pending_yield_one_first_view(void **state) {
+    (void)state;
+    for (unsigned layout = 0; layout < 27; layout++) {
+        idt_dedupe *filter = open_filter(1000, 1, IDT_KEY_NUMBER);
+        assert_true(is_first(filter, 7, START) && is_first(filter, 8, START + 2));
+        _Atomic uint64_t *slots = filter->file->buckets[0].slots;
+        uint64_t word = slots[IDTI_DEDUPE_SLOTS - 1], counted = 0;
+        slots[IDTI_DEDUPE_SLOTS - 1] = 0;
+        for (unsigned i = 0, rest = layout; i < 3; i++, rest /= 3) {
+            slots[i] = rest % 3 ? word + UINT64_C(2) * i + (rest % 3 == 1) : 0;
+            counted += rest % 3 == 2;
+        }
+        assert_int_equal(is_first(filter, 7, START + 5), !counted);
+        assert_false(is_first(filter, 7, START + 999));
+        assert_true(is_first(filter, 7, START + 1005));
+        assert_false(is_first(filter, 7, START + 1005));
+        idt_dedupe_close(filter);
+    }
+}
+
+static void a_stopped_or_killed_caller_holds_up_nobody(void **state) {
+    (void)state;
+    _Atomic uint64_t *next =
+        mmap(NULL, sizeof *next, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    idt_dedupe *filter = open_filter(100, 1000, IDT_KEY_NUMBER);
+    for (uint64_t round = 0; round < test_scale(40, 5000); round++) {
+        uint64_t started = *next;
+        pid_t child = test_fork();
+        for (; !child; ++*next)
+            require(is_first(filter, *next, START + *next));
+        while (*next < started + 10)
+            test_sleep_us(50);
+        kill(child, SIGKILL);
+        assert_int_equal(test_wait(child), 128 + SIGKILL);
+        uint64_t interrupted = (*next)++;
+        is_first(filter, interrupted, START + interrupted);
+        for (uint64_t pair = interrupted - 10; pair <= interrupted; pair++)
+            assert_false(is_first(filter, pair, START + interrupted));
+    }
+    idt_dedupe_close(filter);
+    munmap(next, sizeof *next);
+}
+
+typedef struct trace_row {
+    uint64_t unix_ms;
+    char path[256], viewer[16];
+    uint64_t *until;
+} trace_row;
+
+static int by_pair(const void *a, const void *b) {
+    const trace_row *left = *(trace_row *const *)a, *right = *(trace_row *const *)b;
+    return strcmp(left->path, right->path) ?: strcmp(left->viewer, right->viewer);
+}
+
+static void it_matches_the_model_on_a_real_trace(void **state) {
+    (void)state;
+    enum {
+        ROWS = 47736
+    };
+    char path[512];
+    snprintf(path, sizeof path, "%s/../traces/epa-1995-08-30.tsv", getenv("IDT_VECTORS") ?: "/dev/null");
+    FILE *file = fopen(path, "re");
+    if (!file)
+        skip();
+    static trace_row rows[ROWS], *sorted[ROWS];
+    static uint64_t until[ROWS];
+    require(fscanf(file, "%*[^\n]") == 0);
+    for (size_t i = 0; i < ROWS; i++) {
+        char seconds[16];
+        require(fscanf(file, "%15s\t%255[^\t]\t%15s", seconds, rows[i].path, rows[i].viewer) == 3);
+        rows[i].unix_ms = strtoull(seconds, NULL, 10) * 1000;
+        sorted[i] = &rows[i];
+    }
+    fclose(file);
+    qsort(sorted, ROWS, sizeof(trace_row *), by_pair);
+    for (size_t i = 0; i < ROWS; i++)
+        sorted[i]->until = i && by_pair(&sorted[i - 1], &sorted[i]) == 0 ? sorted[i - 1]->until : &until[i];
+
+    static const uint64_t seconds[] = {1, 2, 7, 60, 1800, 3601, 86400, 1000000};
+    for (size_t i = 0; i < COUNT_OF(seconds); i++) {
+        idt_dedupe *filter = open_filter(seconds[i] * 1000, 40000, IDT_KEY_TEXT);
+        memset(until, 0, sizeof until);
+        for (trace_row *row = rows; row < rows + ROWS; row++) {
+            int first;
+            assert_ok(idt_dedupe_check_key_at(filter, row->path, strlen(row->path), row->viewer,
+                                              strlen(row->viewer), row->unix_ms, &first));
+            assert_int_equal(first, model_is_first(row->until, row->unix_ms, seconds[i] * 1000));
+        }
+        idt_dedupe_close(filter);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_window_runs_from_the_last_counted_view),
+        cmocka_unit_test(time_may_step_back_or_leap),
+        cmocka_unit_test(the_defaults_use_the_clock_and_hold_a_busy_site),
+        cmocka_unit_test(key_and_viewer_are_told_apart_exactly),
+        cmocka_unit_test(bad_arguments_name_their_cause),
+        cmocka_unit_test(it_matches_the_model_while_slots_are_reused),
+        cmocka_unit_test(a_view_too_late_to_judge_is_in_the_stats),
+        cmocka_unit_test(a_full_filter_counts_the_view_says_so_and_recovers),
+        cmocka_unit_test(exactly_one_racing_thread_is_first),
+        cmocka_unit_test(exactly_one_racing_process_is_first),
+        cmocka_unit_test(entries_left_pending_yield_one_first_view),
+        cmocka_unit_test(a_stopped_or_killed_caller_holds_up_nobody),
+        cmocka_unit_test(it_matches_the_model_on_a_real_trace),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
