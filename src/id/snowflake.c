@@ -27,6 +27,7 @@ enum {
 /* What a handle shares with its copies in forked children. */
 typedef struct family {
     _Atomic uint64_t end_tick;
+    _Atomic uint64_t deadline_ns;        /* of a lease */
     _Atomic uint64_t worker;             /* shifted into place */
     _Alignas(128) _Atomic uint64_t last; /* unless the host's is used */
 } family;
@@ -151,7 +152,12 @@ typedef struct run {
     size_t count; /* wanted, and then taken */
 } run;
 
-static inline attempt try_take(idt_snowflake *generator, uint64_t now_ms, run *ids) {
+__attribute__((cold, noinline)) static bool lease_ended(const idt_snowflake *generator) {
+    return idti_read_ns(CLOCK_BOOTTIME) >= atomic_load(&generator->family->deadline_ns);
+}
+
+__attribute__((always_inline)) static inline attempt try_take(idt_snowflake *generator, uint64_t now_ms,
+                                                              run *ids) {
     uint32_t sequence_bits = generator->layout.sequence_bits;
     uint64_t now = idti_tick_at(&generator->layout, now_ms);
     uint64_t seen = atomic_load(generator->last);
@@ -160,6 +166,9 @@ static inline attempt try_take(idt_snowflake *generator, uint64_t now_ms, run *i
     uint64_t sequence = now > last_tick ? 0 : (last & generator->sequence_mask) + 1;
     uint64_t tick = ids->tick = now > last_tick ? now : last_tick;
     if (idti_unlikely(tick >= atomic_load(&generator->family->end_tick)))
+        return PAST_END;
+    /* A clock that is behind would keep the IDs under the limit long after the lease has ended. */
+    if (idti_unlikely(now != last_tick && generator->on_close) && lease_ended(generator))
         return PAST_END;
     if (idti_unlikely(sequence > generator->sequence_mask))
         return USED_UP;
@@ -305,8 +314,14 @@ static uint64_t tick_after(const idt_snowflake_layout *layout, uint64_t unix_ms)
     return tick < idti_end_tick(layout) ? tick + 1 : idti_end_tick(layout);
 }
 
-void idti_snowflake_extend(idt_snowflake *generator, uint64_t limit_ms) {
+void idti_snowflake_extend(idt_snowflake *generator, uint64_t limit_ms, uint64_t deadline_ns) {
+    atomic_store(&generator->family->deadline_ns, deadline_ns);
     atomic_store(&generator->family->end_tick, tick_after(&generator->layout, limit_ms));
+}
+
+uint64_t idti_snowflake_latest_ms(const idt_snowflake *generator) {
+    return idti_tick_start(&generator->layout,
+                           atomic_load(generator->last) >> generator->layout.sequence_bits);
 }
 
 uint64_t idti_snowflake_revoke(idt_snowflake *generator) {
@@ -316,12 +331,13 @@ uint64_t idti_snowflake_revoke(idt_snowflake *generator) {
     return idti_tick_start(&generator->layout, last >> generator->layout.sequence_bits);
 }
 
-void idti_snowflake_grant(idt_snowflake *generator, uint32_t worker, uint64_t above_ms, uint64_t limit_ms) {
+void idti_snowflake_grant(idt_snowflake *generator, uint32_t worker, uint64_t above_ms, uint64_t limit_ms,
+                          uint64_t deadline_ns) {
     const idt_snowflake_layout *layout = &generator->layout;
     idti_snowflake_revoke(generator);
     uint64_t first_tick = tick_after(layout, above_ms);
     if (first_tick)
         idti_raise(generator->last, (first_tick << layout->sequence_bits) - 1);
     atomic_store(&generator->family->worker, (uint64_t)worker << idti_worker_shift(layout));
-    idti_snowflake_extend(generator, limit_ms);
+    idti_snowflake_extend(generator, limit_ms, deadline_ns);
 }

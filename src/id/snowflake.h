@@ -22,11 +22,16 @@ int idti_snowflake_open_leased(const idt_snowflake_layout *layout, void (*on_clo
 void *idti_snowflake_lease(const idt_snowflake *generator);
 
 /* From now on IDs carry `worker`, which must fit the layout, and a time above `above_ms` and not above
- * `limit_ms`. If `above_ms` is ahead of the clock, IDs are ahead too: wait first where the gap is short. */
-void idti_snowflake_grant(idt_snowflake *generator, uint32_t worker, uint64_t above_ms, uint64_t limit_ms);
+ * `limit_ms`. If `above_ms` is ahead of the clock, IDs are ahead too: wait first where the gap is short.
+ * After `deadline_ns` on CLOCK_BOOTTIME, only the clock's own tick is finished, if it has been begun. */
+void idti_snowflake_grant(idt_snowflake *generator, uint32_t worker, uint64_t above_ms, uint64_t limit_ms,
+                          uint64_t deadline_ns);
 
-/* Moves the limit of the granted worker. Calls that would pass it fail with IDT_ERR_LEASE until it moves. */
-void idti_snowflake_extend(idt_snowflake *generator, uint64_t limit_ms);
+/* Moves both limits of the granted worker. Calls past either fail with IDT_ERR_LEASE until it moves. */
+void idti_snowflake_extend(idt_snowflake *generator, uint64_t limit_ms, uint64_t deadline_ns);
+
+/* The time of the latest ID, or the time that the next must be above. */
+uint64_t idti_snowflake_latest_ms(const idt_snowflake *generator);
 
 /* Stops generation. Returns a time that no ID made so far, or by a call still running, is above. */
 uint64_t idti_snowflake_revoke(idt_snowflake *generator);

@@ -11,25 +11,24 @@
 const idti_base32_dialect idti_base32_ulid = {
     "0123456789ABCDEFGHJKMNPQRSTVWXYZ",
     {DECIMAL_VALUES, ['A'] = LETTER_VALUES(2, 1), ['a'] = LETTER_VALUES(2, 1)},
+    {0x20, 0x20, 0x20, 0x20, 0x20, 0x20, 0x20, 0x20, 0x20, 0x20, 0x20, 0x20, 0x20, 0x20, 0x20, 0x20},
     "base32",
 };
 const idti_base32_dialect idti_base32_typeid = {
     "0123456789abcdefghjkmnpqrstvwxyz",
     {DECIMAL_VALUES, ['a'] = LETTER_VALUES(0, 0)},
+    {0},
     "lower-case base32",
 };
 
-static const uint8_t hex_values[256] = {
+const uint8_t idti_hex_values[256] = {
     DECIMAL_VALUES, ['A'] = 11, 12, 13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
 };
 /* clang-format on */
 
-/* Where the two digits of each byte begin. */
-static const uint8_t hex_places[IDTI_ID_BYTES] = {0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34};
-
 /* Both give UINT_MAX for what is no digit. */
 static inline unsigned hex_value(char character) {
-    return hex_values[(uint8_t)character] - 1U;
+    return idti_hex_values[(uint8_t)character] - 1U;
 }
 
 static inline unsigned base32_value(char character, const idti_base32_dialect *dialect) {
@@ -40,8 +39,8 @@ static inline void hex_write(const uint8_t *id, char *text, char separator) {
 #pragma GCC unroll 16
     for (size_t i = 0; i < IDTI_ID_BYTES; i++) {
         uint8_t byte = id[i];
-        text[hex_places[i]] = "0123456789abcdef"[byte >> 4];
-        text[hex_places[i] + 1] = "0123456789abcdef"[byte & 15];
+        text[idti_hex_places[i]] = "0123456789abcdef"[byte >> 4];
+        text[idti_hex_places[i] + 1] = "0123456789abcdef"[byte & 15];
     }
     text[8] = text[13] = text[18] = text[23] = '-';
     text[IDTI_HEX_LENGTH] = separator;
@@ -52,7 +51,7 @@ static inline bool hex_read(const char *text, uint8_t *id) {
     unsigned seen = 0;
 #pragma GCC unroll 16
     for (size_t i = 0; i < IDTI_ID_BYTES; i++) {
-        unsigned byte = hex_value(text[hex_places[i]]) << 4 | hex_value(text[hex_places[i] + 1]);
+        unsigned byte = hex_value(text[idti_hex_places[i]]) << 4 | hex_value(text[idti_hex_places[i] + 1]);
         seen |= byte;
         halves[i / 8] = halves[i / 8] << 8 | byte;
     }
@@ -89,9 +88,6 @@ static inline bool base32_read(const char *text, uint8_t *id, const idti_base32_
 }
 
 #include "text/one_by_one.h"
-
-/* Portable until the best is chosen, so that other libraries' constructors can use it. */
-idti_codecs idti_codec = IDTI_CODECS_ONE_BY_ONE;
 
 void idti_codecs_add_portable(idti_codecs *codecs) {
     *codecs = (idti_codecs)IDTI_CODECS_ONE_BY_ONE;

@@ -9,6 +9,13 @@
 
 #pragma GCC visibility push(hidden)
 
+/* Where the two hex digits of each byte begin. */
+static const uint8_t idti_hex_places[IDTI_ID_BYTES] = {0,  2,  4,  6,  9,  11, 14, 16,
+                                                       19, 21, 24, 26, 28, 30, 32, 34};
+
+/* One more than the value of each hex digit; 0 for other characters. */
+extern const uint8_t idti_hex_values[256];
+
 /* Name the cause of a malformed text, and return IDT_ERR_PARSE. */
 __attribute__((cold)) int idti_hex_refuse(const char *text);
 __attribute__((cold)) int idti_base32_refuse(const char *text, const idti_base32_dialect *dialect);

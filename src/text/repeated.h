@@ -1,0 +1,15 @@
+/* Constants that fill a 32-byte vector. They are defined in a file of their own because gcc 12, if it sees
+ * their values, builds each anew from a general register in every call, which doubles the work of a codec. */
+#ifndef IDT_TEXT_REPEATED_H
+#define IDT_TEXT_REPEATED_H
+
+#include <immintrin.h>
+
+typedef struct idti_repeated_constants {
+    __m256i x01, x06, x0a, x20, x30, x60, x61, x70, xc6, xf0; /* named for the byte that they repeat */
+    __m256i nibble_weights, second_digit_mask, digit_weights, pair_weights;
+} idti_repeated_constants;
+
+extern const idti_repeated_constants idti_repeated __attribute__((visibility("hidden")));
+
+#endif
