@@ -3,7 +3,7 @@
 CLIENT_sqlite := sqlite3
 CLIENT_postgres := libpq
 CLIENT_mysql := libmariadb
-CLIENT_redis := hiredis
+CLIENT_redis := $(strip hiredis $(shell $(PKG_CONFIG) --exists hiredis_ssl && echo hiredis_ssl libssl libcrypto))
 CLIENT_amqp := librabbitmq
 
 ADAPTORS ?= $(foreach name,sqlite postgres mysql redis amqp,$(if $(wildcard src/adaptors/$(name)/*.c), \

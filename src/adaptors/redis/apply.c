@@ -1,0 +1,110 @@
+/* Applying a batch: apply.lua runs on each piece of each shard. */
+#include <stdlib.h>
+
+#include <idtally/uuid.h>
+
+#include "adaptors/redis/functions.h"
+#include "adaptors/redis/plan.h"
+
+enum {
+    PIECES_IN_FLIGHT = 16 /* which share a deadline and a round trip */
+};
+
+static const char script[] =
+#include "redis/apply.lua.inc"
+    ;
+
+/* "small": no delta can take a score that is below 2^52 past 2^53. */
+static const char *mode_of(const idti_redis_plan *plan, idti_redis_piece piece, const int64_t *deltas) {
+    const int64_t small = INT64_C(1) << 52;
+    if (!plan->store->ranked)
+        return "totals";
+    for (size_t place = piece.begin; place < piece.end; place++)
+        if (deltas[plan->order[place]] > small || deltas[plan->order[place]] < -small)
+            return "large";
+    return "small";
+}
+
+static void add_delta(idti_redis_command *command, int64_t delta, bool negate) {
+    if (negate && delta == INT64_MIN)
+        idti_redis_add(command, "9223372036854775808");
+    else
+        idti_redis_add_signed(command, negate ? -delta : delta);
+}
+
+static void write_piece(idti_redis_command *command, const idti_redis_plan *plan, idti_redis_piece piece,
+                        const idt_store_part *part) {
+    const idti_redis *store = plan->store;
+    const idt_redis_ranking_options *ranking = &store->ranking;
+    char batch_id[37];
+    idt_uuid_format(part->batch_id, batch_id);
+    idti_redis_start_script(command, script, (const char *[]){":ledger", ":rejects", NULL}, plan, piece);
+    idti_redis_add_layout(command, store, plan->shards);
+    idti_redis_add_ledger_fields(command, part->source, part->sequence);
+    idti_redis_add_padded(command, part->sequence);
+    idti_redis_add_padded(command, part->sequence + 1);
+    idti_redis_add(command, batch_id);
+    idti_redis_add_signed(command, (int64_t)idti_redis_batch_ms(part->batch_id));
+    idti_redis_add_signed(command, part->index);
+    idti_redis_add_signed(command, part->parts);
+    idti_redis_add_signed(command, (int64_t)(piece.begin - plan->starts[piece.shard]));
+    idti_redis_add_signed(command, piece.end == plan->starts[piece.shard + 1]);
+    idti_redis_add(command, mode_of(plan, piece, part->deltas));
+    idti_redis_add_signed(command,
+                          ranking->period_s ? plan->start_s + ranking->period_s + ranking->keep_s : 0);
+    for (size_t place = piece.begin; place < piece.end; place++) {
+        idti_redis_add_member(command, plan, place);
+        add_delta(command, part->deltas[plan->order[place]], store->ranked);
+    }
+}
+
+static int run_pieces(idti_redis *store, idti_redis_command *commands, size_t count, uint64_t *rejects) {
+    int status = count ? idti_redis_run(&store->client, IDTI_REDIS_WRITE, commands, count) : IDT_OK;
+    for (size_t i = 0; i < count; i++) {
+        if (!status)
+            status = idti_redis_expect(commands[i].reply, REDIS_REPLY_INTEGER);
+        if (commands[i].reply)
+            *rejects += (uint64_t)commands[i].reply->integer;
+    }
+    idti_redis_commands_free(commands, count);
+    return status;
+}
+
+/* Every shard gets a piece, if only an empty one, so that its ledger has no gaps to remember. The shards take
+ * turns, which keeps all the nodes of a cluster at work. */
+static int apply_plan(idti_redis *store, const idti_redis_plan *plan, const idt_store_part *part,
+                      uint64_t *rejects) {
+    idti_redis_command commands[PIECES_IN_FLIGHT] = {0};
+    size_t count = 0;
+    int status = IDT_OK;
+    bool more = true;
+    for (size_t offset = 0; more && !status; offset += store->part_keys) {
+        more = false;
+        for (unsigned shard = 0; !status && shard < plan->shards; shard++) {
+            size_t begin = plan->starts[shard] + offset, end = plan->starts[shard + 1];
+            if (offset && begin >= end)
+                continue;
+            idti_redis_piece piece = idti_redis_piece_at(plan, shard, begin, store->part_keys);
+            more |= piece.end < end;
+            write_piece(&commands[count++], plan, piece, part);
+            if (count == PIECES_IN_FLIGHT) {
+                status = run_pieces(store, commands, count, rejects);
+                count = 0;
+            }
+        }
+    }
+    return status ? status : run_pieces(store, commands, count, rejects);
+}
+
+int idti_redis_apply(void *context, const idt_store_part *part, uint64_t *rejects) {
+    idti_redis *store = context;
+    idti_redis_plan plan;
+    int status = idti_redis_plan_make(&plan, store, IDTI_REDIS_WRITE, &part->keys,
+                                      idti_redis_batch_ms(part->batch_id));
+    if (!status)
+        status = apply_plan(store, &plan, part, rejects);
+    free(plan.order);
+    if (status)
+        store->shards = 0; /* the name may have been deleted and made again */
+    return idti_redis_done(status);
+}

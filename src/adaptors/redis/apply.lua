@@ -1,0 +1,192 @@
+-- Applies one piece of a batch to one shard, once, and returns the number of rejects.
+--
+-- Redis has no rollback. So the script first makes harmless writes to the ledger and the rejects, which
+-- fail if they cannot be written or memory is short. After that only a delta can fail, and the ledger then
+-- records exactly how far the piece got. It counts keys, not pieces, so hosts may cut a batch differently.
+--
+-- KEYS: the ledger, the rejects, the boards. ARGV: the number of keys for each board, the values that are
+-- unpacked below, then pairs of member and delta. 64-bit numbers stay text, which Lua would round.
+local ledger, rejects, boards = KEYS[1], KEYS[2], #KEYS - 2
+local layout, source_field, batch_field, sequence, following, batch_id, batch_ms, index, parts, offset,
+    is_last, mode, expiry = unpack(ARGV, boards + 1, boards + 13)
+local first_pair = boards + 14
+local RANGE, REFUSED, UNSURE = 2, 3, 4
+local MAX_SCORE, KEPT_FIELDS, KEPT_MS = 2 ^ 53, 10000, 90 * 86400000
+batch_ms, offset = tonumber(batch_ms), tonumber(offset)
+
+local function whole(number)
+    return string.format('%.0f', number)
+end
+
+local stored = redis.call('HMGET', ledger, 'layout', 'horizon', 'stamp', source_field, batch_field)
+if stored[1] and stored[1] ~= layout then
+    return redis.error_reply('LAYOUT the layout in Redis is now "' .. stored[1] .. '", not "' .. layout .. '"')
+end
+local horizon = tonumber(stored[2]) or -1
+local source = stored[4] and cjson.decode(stored[4]) or {bounds = {}, newest = 0, horizon = horizon}
+local batch = stored[5] and cjson.decode(stored[5]) or {parts = parts, left = tonumber(parts), done = {}}
+
+-- The finished sequences are half-open ranges, kept as their sorted bounds.
+local bounds = source.bounds
+local below = #bounds
+while below > 0 and bounds[below] > sequence do
+    below = below - 1
+end
+local part = index .. '/' .. parts
+local done = batch.done[part] or 0
+if below % 2 == 1 or done == true then
+    return 0
+elseif done < offset then
+    return redis.error_reply('TRYAGAIN an earlier piece of the batch has not arrived')
+end
+local unsure = parts ~= batch.parts or batch_ms <= source.horizon
+
+redis.call('HSET', ledger, 'layout', layout)
+redis.call('ZADD', rejects, 0, '') -- while a slot migrates, a script runs only if all its keys exist
+local time = redis.call('TIME')
+local now_us = time[1] * 1000000 + time[2]
+local stamp, rejected = math.max(now_us, tonumber(stored[3]) or 0), 0
+
+local function reject(reason, member, delta)
+    stamp, rejected = stamp + 1, rejected + 1
+    redis.call('ZADD', rejects, whole(stamp), table.concat({whole(stamp), reason, delta, batch_id, member}, ' '))
+end
+
+local function negated(delta)
+    return delta:byte() == 45 and delta:sub(2) or '-' .. delta
+end
+
+-- Each adder takes the pairs from `first` to `last`. If it must stop, it returns where and the error.
+local function add_totals(board, first, last)
+    local call, argv = redis.pcall, ARGV
+    for at = first, last, 2 do
+        local result = call('HINCRBY', board, argv[at], argv[at + 1])
+        if type(result) == 'table' then
+            local reason = result.err:find('overflow') and RANGE or result.err:find('not an integer') and REFUSED
+            if not reason then
+                return at, result
+            end
+            reject(reason, argv[at], argv[at + 1])
+        end
+    end
+end
+
+-- Scores are stored negated, and their deltas come so.
+local function add_scores(board, first, last)
+    local call, argv = redis.pcall, ARGV
+    for at = first, last, 2 do
+        local result = call('ZINCRBY', board, argv[at + 1], argv[at])
+        if type(result) == 'table' then
+            return at, result
+        end
+    end
+end
+
+local function add_large_scores(board, first, last)
+    for at = first, last, 2 do
+        local member, delta = ARGV[at], ARGV[at + 1]
+        local result = redis.pcall('ZSCORE', board, member)
+        if type(result) ~= 'table' then
+            -- Both halves of the delta are exact wherever the sum can fit, and undoing shows any rounding.
+            local old, sign = tonumber(result) or 0, delta:byte() == 45 and -1 or 1
+            local digits = delta:match('%d+')
+            local high, low = sign * (tonumber(digits:sub(1, -10)) or 0) * 1e9, sign * digits:sub(-9)
+            local new = old + high + low
+            if math.abs(new) > MAX_SCORE or new - low - high ~= old then
+                reject(RANGE, member, negated(delta))
+            else
+                result = redis.pcall('ZADD', board, whole(new), member)
+            end
+        end
+        if type(result) == 'table' then
+            return at, result
+        end
+    end
+end
+
+local function reject_all(_, first, last)
+    for at = first, last, 2 do
+        reject(UNSURE, ARGV[at], mode == 'totals' and ARGV[at + 1] or negated(ARGV[at + 1]))
+    end
+end
+
+local function is_small(board, place)
+    local extreme = redis.pcall('ZRANGE', board, place, place, 'WITHSCORES')
+    return math.abs(tonumber(extreme[2]) or 0) < MAX_SCORE / 2
+end
+
+local function adder_for(board)
+    if unsure then
+        return reject_all
+    elseif mode == 'totals' then
+        return add_totals
+    end
+    return mode == 'small' and is_small(board, 0) and is_small(board, -1) and add_scores or add_large_scores
+end
+
+local resume = first_pair + 2 * (done - offset)
+local reached, failure = first_pair, nil
+for run = 1, boards do
+    local board, first, last = KEYS[2 + run], math.max(reached, resume), reached + 2 * ARGV[run] - 2
+    reached = last + 2
+    if first <= last then
+        local stopped
+        stopped, failure = adder_for(board)(board, first, last)
+        if expiry ~= '0' then
+            redis.pcall('EXPIREAT', board, expiry)
+        end
+        if failure then
+            reached = stopped
+            break
+        end
+    end
+end
+
+if is_last == '1' and not failure then
+    batch.done[part] = true
+    batch.left = batch.left - (parts == batch.parts and 1 or 0)
+elseif reached > resume then
+    batch.done[part] = offset + (reached - first_pair) / 2
+    batch.last = batch.parts == '1' and parts == '1' and ARGV[reached - 2] or batch.last
+end
+if batch.left == 0 then
+    if bounds[below + 1] == following then
+        table.remove(bounds, below + 1)
+    else
+        table.insert(bounds, below + 1, following)
+    end
+    if bounds[below] == sequence then
+        table.remove(bounds, below)
+    else
+        table.insert(bounds, below + 1, sequence)
+    end
+end
+
+local now_ms = math.floor(now_us / 1000)
+source.newest, source.used = math.max(source.newest, batch_ms), now_ms
+redis.call('HSET', ledger, 'stamp', whole(stamp), source_field, cjson.encode(source))
+if batch.left > 0 then
+    redis.call('HSET', ledger, batch_field, cjson.encode(batch))
+elseif stored[5] then
+    redis.call('HDEL', ledger, batch_field)
+end
+
+-- Each new source of a large ledger looks at a few old ones. The horizon remembers how new a forgotten batch
+-- can be, so that one which comes again is a reject and not applied twice.
+if not stored[4] and redis.call('HLEN', ledger) > KEPT_FIELDS then
+    local found = redis.call('HSCAN', ledger, redis.call('HGET', ledger, 'cursor') or 0, 'COUNT', 50)
+    for at = 1, #found[2], 2 do
+        local field = found[2][at]
+        local record = #field >= 36 and redis.call('HGET', ledger, field:sub(1, 36))
+        record = record and cjson.decode(record)
+        if #field > 36 and not record then
+            redis.call('HDEL', ledger, field)
+        elseif #field == 36 and math.max(record.used, record.newest) < now_ms - KEPT_MS then
+            horizon = math.max(horizon, record.newest)
+            redis.call('HSET', ledger, 'horizon', whole(horizon))
+            redis.call('HDEL', ledger, field)
+        end
+    end
+    redis.call('HSET', ledger, 'cursor', found[1])
+end
+return failure or rejected
