@@ -7,10 +7,17 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 #include <uuid/uuid.h>
 
 #include "base/status.h"
+
+/* The kernel's numbers, which the headers of musl and older glibc lack. */
+enum {
+    TMPFS_TYPE = 0x01021994,
+    ADVISE_POPULATE_WRITE = 23
+};
 
 int idti_sync_folder_of(const char *path) {
     char copy[PATH_MAX];
@@ -82,6 +89,19 @@ int idti_region_reserve(int fd, uint64_t offset, uint64_t length) {
         while ((errno = posix_fallocate(fd, (off_t)offset, (off_t)length)) == EINTR)
             continue;
     return errno ? idti_fail_errno("extend", "the file") : IDT_OK;
+}
+
+bool idti_region_discard(int fd, uint64_t offset, uint64_t length) {
+    return fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)length) == 0;
+}
+
+bool idti_region_holes_readable(int fd) {
+    struct statfs system;
+    return fstatfs(fd, &system) == 0 && system.f_type != TMPFS_TYPE;
+}
+
+void idti_region_prefault(void *address, uint64_t length) {
+    madvise(address, length, ADVISE_POPULATE_WRITE);
 }
 
 int idti_region_map(int fd, uint64_t length, void **address) {

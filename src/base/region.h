@@ -17,6 +17,15 @@ int idti_region_open(const char *path, int flags, idti_region_fill *fill, void *
 /* Gives the range disk or memory, extending the file, so that touching it cannot raise SIGBUS. */
 int idti_region_reserve(int fd, uint64_t offset, uint64_t length);
 
+/* Gives the range back, after which it reads as zeros. False if that failed and the range is as it was. */
+bool idti_region_discard(int fd, uint64_t offset, uint64_t length);
+
+/* Is it safe to read a discarded range through a mapping? On a full tmpfs that raises SIGBUS. */
+bool idti_region_holes_readable(int fd);
+
+/* Faults a reserved range in at once, which costs far less than page by page. Only advice. */
+void idti_region_prefault(void *address, uint64_t length);
+
 /* Maps `length` bytes shared; they may reach past the end of the file. Undo it with munmap. */
 int idti_region_map(int fd, uint64_t length, void **address);
 
