@@ -6,6 +6,7 @@
 
 #include <idtally/batch.h>
 #include <idtally/counter.h>
+#include <idtally/flush.h>
 #include <idtally/custom_store.h>
 #include <idtally/dated.h>
 #include <idtally/dedupe.h>

@@ -6,6 +6,7 @@
  * - With a `path`, kill -9 loses nothing, and a power cut only what was added since the last flush attempt.
  *   Without one, the counts end with the last process that has the counter.
  * - All calls may overlap, in any threads and processes, except that a handle is closed last.
+ * - The handle keeps two descriptors open, which a child must not close behind its back.
  * - Sums wrap around as 64-bit two's complement numbers.
  */
 #ifndef IDTALLY_COUNTER_H
@@ -28,7 +29,7 @@ typedef struct idt_counter_options {
     const char *path;   /* keep the buffer in this file, on a local disk; <path>.saved appears beside it */
     uint64_t max_bytes; /* 1 MiB to 1 TiB; default 1 GiB. An existing file keeps its own */
     uint32_t key_kind;
-    /* What is counted, as in idt_store_options. A counter without a name takes that of the first store that
+    /* What is counted, as in idt_store_options. A file without a name takes that of the first store that
      * it is flushed to. From then on it refuses other names, so views cannot be flushed into likes. */
     const char *name;
     uint64_t flags;
@@ -80,7 +81,8 @@ int idt_counter_commit(idt_counter *counter, const idt_batch *batch);
 typedef struct idt_counter_stats {
     size_t size;            /* set by the caller */
     uint64_t keys_waiting;  /* a key counts once in each table that holds it */
-    uint64_t bytes_waiting; /* of the tables that hold them */
+    uint64_t bytes_waiting; /* of those keys and their counts */
+    uint64_t table_bytes;   /* of the tables that hold them, which is what max_bytes bounds */
     uint64_t max_bytes;
     uint64_t oldest_age_ms; /* of the oldest add that is not committed; 0 if none */
     uint64_t lanes;
@@ -88,7 +90,7 @@ typedef struct idt_counter_stats {
     uint64_t flushes; /* batches committed */
     uint64_t flush_failures;
     uint64_t rejects;     /* deltas that a store recorded as rejects */
-    char last_error[256]; /* of the last flush that failed; "" if none has */
+    char last_error[256]; /* of the last flush or save that failed; "" if none has */
 } idt_counter_stats;
 
 int idt_counter_get_stats(idt_counter *counter, idt_counter_stats *stats);

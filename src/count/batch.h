@@ -22,6 +22,8 @@ struct idt_batch {
     int64_t *deltas;
     uint64_t *numbers; /* number keys; for the other kinds, where each key ends in `bytes` */
     uint8_t *bytes;
+    uint64_t counter_life; /* which counter it was taken from, and its number there */
+    uint64_t number;
 };
 
 /* An empty batch with room for `capacity` keys, which for UUID and text have `key_bytes` bytes in all. */

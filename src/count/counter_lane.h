@@ -1,0 +1,30 @@
+/* Borrowing a lane, and the adds that need more than its first table has. */
+#ifndef IDT_COUNT_COUNTER_LANE_H
+#define IDT_COUNT_COUNTER_LANE_H
+
+#include "base/processor.h"
+#include "count/counter_table.h"
+
+/* Relaxed: a home is only a guess. It is raised only after lane_count, so the lane exists. */
+IDTI_INLINE uint32_t idti_home_lane(const idt_counter *counter, unsigned processor) {
+    return atomic_load_explicit(&counter->state->homes[processor % IDTI_HOMES], memory_order_relaxed);
+}
+
+/* Pairs with idti_lane_return, and comes before the load of the chains word in the one order of all
+ * sequentially consistent accesses: either take sees the lane held, or the writer sees the seal. */
+IDTI_INLINE bool idti_lane_try(idt_counter *counter, uint32_t lane) {
+    uint64_t nobody = 0;
+    return atomic_compare_exchange_strong(&counter->lanes[lane].holder, &nobody, counter->presence.slot);
+}
+
+IDTI_INLINE void idti_lane_return(idt_counter *counter, uint32_t lane) {
+    idti_release(&counter->lanes[lane].holder, 0);
+}
+
+/* Borrows some lane, a new one if need be, without waiting. */
+int idti_lane_borrow(idt_counter *counter, uint32_t *lane);
+
+/* Adds to a borrowed lane, whatever that takes. Load its chains word again afterwards. */
+int idti_lane_add(idt_counter *counter, uint32_t lane, const idti_key *key, uint64_t delta);
+
+#endif
