@@ -1,0 +1,132 @@
+/* What our statements need of SQLite beyond SQL: the keys and deltas as a table, read where they lie, and a
+ * sum that fails where SQLite's own would turn to floating point. */
+#include "adaptors/sqlite/client.h"
+
+typedef struct rows_table {
+    sqlite3_vtab base;
+    const sqlite_client *client;
+} rows_table;
+
+typedef struct rows_cursor {
+    sqlite3_vtab_cursor base;
+    const sqlite_client *client;
+    size_t row;
+} rows_cursor;
+
+static int connect_table(sqlite3 *database, void *client, int count, const char *const *arguments,
+                         sqlite3_vtab **table, char **error) {
+    (void)count, (void)arguments, (void)error;
+    int code = sqlite3_declare_vtab(database, "CREATE TABLE x(i, k, d)");
+    if (code)
+        return code;
+    sqlite3_vtab_config(database, SQLITE_VTAB_DIRECTONLY);
+    rows_table *made = sqlite3_malloc(sizeof *made);
+    if (!made)
+        return SQLITE_NOMEM;
+    *made = (rows_table){.client = client};
+    *table = &made->base;
+    return SQLITE_OK;
+}
+
+static int disconnect_table(sqlite3_vtab *table) {
+    sqlite3_free(table);
+    return SQLITE_OK;
+}
+
+/* Few rows, dear to go through: the planner then makes this the outer loop. */
+static int plan(sqlite3_vtab *table, sqlite3_index_info *info) {
+    (void)table;
+    info->estimatedRows = 100;
+    info->estimatedCost = 1e9;
+    return SQLITE_OK;
+}
+
+static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **cursor) {
+    rows_cursor *made = sqlite3_malloc(sizeof *made);
+    if (!made)
+        return SQLITE_NOMEM;
+    *made = (rows_cursor){.client = ((rows_table *)table)->client};
+    *cursor = &made->base;
+    return SQLITE_OK;
+}
+
+static int close_cursor(sqlite3_vtab_cursor *cursor) {
+    sqlite3_free(cursor);
+    return SQLITE_OK;
+}
+
+static int rewind_cursor(sqlite3_vtab_cursor *cursor, int plan_number, const char *plan_text, int count,
+                         sqlite3_value **arguments) {
+    (void)plan_number, (void)plan_text, (void)count, (void)arguments;
+    ((rows_cursor *)cursor)->row = 0;
+    return SQLITE_OK;
+}
+
+static int advance(sqlite3_vtab_cursor *cursor) {
+    ((rows_cursor *)cursor)->row++;
+    return SQLITE_OK;
+}
+
+static int at_end(sqlite3_vtab_cursor *cursor) {
+    const rows_cursor *self = (rows_cursor *)cursor;
+    return !self->client->rows || self->row >= self->client->rows->count;
+}
+
+static int column(sqlite3_vtab_cursor *cursor, sqlite3_context *result, int number) {
+    const rows_cursor *self = (rows_cursor *)cursor;
+    const sql_rows *rows = self->client->rows;
+    size_t index = idti_sql_pick(rows, self->row);
+    if (number == 0)
+        sqlite3_result_int64(result, (int64_t)self->row + 1);
+    else if (number == 2)
+        sqlite3_result_int64(result, rows->deltas ? rows->deltas[index] : 0);
+    else if (rows->keys.numbers)
+        sqlite3_result_int64(result, (int64_t)rows->keys.numbers[index]);
+    else if (self->client->key_kind == IDT_KEY_UUID)
+        sqlite3_result_blob(result, rows->keys.bytes[index], 16, SQLITE_STATIC);
+    else
+        sqlite3_result_text(result, rows->keys.bytes[index], (int)rows->keys.lengths[index], SQLITE_STATIC);
+    return SQLITE_OK;
+}
+
+static int row_id(sqlite3_vtab_cursor *cursor, sqlite3_int64 *id) {
+    *id = (int64_t)((rows_cursor *)cursor)->row;
+    return SQLITE_OK;
+}
+
+static bool holds_integer(sqlite3_value *value) {
+    int type = sqlite3_value_numeric_type(value);
+    if (type != SQLITE_FLOAT)
+        return type == SQLITE_INTEGER || type == SQLITE_NULL;
+    double number = sqlite3_value_double(value);
+    return number > -0x1p53 && number < 0x1p53 && number == (double)(int64_t)number;
+}
+
+static void add_exactly(sqlite3_context *result, int count, sqlite3_value **arguments) {
+    (void)count;
+    int64_t sum;
+    if (!holds_integer(arguments[0]))
+        sqlite3_result_error_code(result, SQLITE_CONSTRAINT_FUNCTION);
+    else if (__builtin_add_overflow(sqlite3_value_int64(arguments[0]), sqlite3_value_int64(arguments[1]),
+                                    &sum))
+        sqlite3_result_error_code(result, SQLITE_RANGE);
+    else
+        sqlite3_result_int64(result, sum);
+}
+
+int idti_sqlite_extend(sqlite_client *client) {
+    static const sqlite3_module module = {.xConnect = connect_table,
+                                          .xBestIndex = plan,
+                                          .xDisconnect = disconnect_table,
+                                          .xOpen = open_cursor,
+                                          .xClose = close_cursor,
+                                          .xFilter = rewind_cursor,
+                                          .xNext = advance,
+                                          .xEof = at_end,
+                                          .xColumn = column,
+                                          .xRowid = row_id};
+    int code = sqlite3_create_module(client->database, "idtally__rows", &module, client);
+    return code ? code
+                : sqlite3_create_function(client->database, "idtally_add", 2,
+                                          SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, add_exactly, NULL, NULL);
+}
