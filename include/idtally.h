@@ -11,8 +11,10 @@
 #include <idtally/dated.h>
 #include <idtally/dedupe.h>
 #include <idtally/hashids.h>
+#include <idtally/lease.h>
 #include <idtally/ranking.h>
 #include <idtally/sealed.h>
+#include <idtally/sequence.h>
 #include <idtally/snowflake.h>
 #include <idtally/source.h>
 #include <idtally/sqids.h>
