@@ -12,7 +12,7 @@ STATIC_PIC ?=
 ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 WARNINGS := -Wall -Wextra
 PUBLIC_CPPFLAGS := -Iinclude -D_GNU_SOURCE
-ALL_CPPFLAGS = $(PUBLIC_CPPFLAGS) -Isrc -I$(BUILD)/generated $(FILE_CPPFLAGS) $(CPPFLAGS)
+ALL_CPPFLAGS = $(PUBLIC_CPPFLAGS) -Isrc -I$(BUILD)/generated $(CORE_CPPFLAGS) $(FILE_CPPFLAGS) $(CPPFLAGS)
 ALL_CFLAGS = -std=c11 -pthread $(WARNINGS) $(call isa_flags,$<) $(FILE_CFLAGS) $(CFLAGS)
 COMPILE = $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS)

@@ -10,14 +10,21 @@ FOREIGN_SOURCES := $(if $(filter x86_64,$(ARCH)),,%_ssse3.c %_avx2.c %_avx512.c)
 
 CORE_SOURCES := $(filter-out $(FOREIGN_SOURCES), \
                   $(sort $(foreach part,base text id count store,$(wildcard src/$(part)/*.c))))
-CORE_LIBS := -lcrypto -luuid
+CORE_CPPFLAGS := $(shell $(PKG_CONFIG) --cflags libcrypto uuid 2>/dev/null)
+CORE_LIBS := $(shell $(PKG_CONFIG) --libs libcrypto uuid 2>/dev/null)
 VERSION_SCRIPT := src/package/idtally.map
 
-$(BUILD)/obj/static/%.o: %.c
+# Without this, a missing dependency shows as a missing header, far into the build.
+.PHONY: dependencies
+dependencies:
+	$(if $(CORE_LIBS),,$(error $(PKG_CONFIG) is missing, or finds no libcrypto or uuid; `make setup` installs or \
+	    names what is needed))
+
+$(BUILD)/obj/static/%.o: %.c | dependencies
 	@mkdir -p $(@D)
 	$(COMPILE) $(if $(STATIC_PIC),-fPIC)
 
-$(BUILD)/obj/shared/%.o: %.c
+$(BUILD)/obj/shared/%.o: %.c | dependencies
 	@mkdir -p $(@D)
 	$(COMPILE) -fPIC -fno-semantic-interposition -fno-plt
 
