@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.13)
+project(consumer C)
+
+find_package(idtally 0.1 REQUIRED COMPONENTS sqlite)
+add_executable(shared main.c)
+target_link_libraries(shared idtally::idtally idtally::sqlite)
+add_executable(static main.c)
+target_link_libraries(static idtally::sqlite_static)
+
+find_package(idtally 99 QUIET)
+if(idtally_FOUND)
+  message(FATAL_ERROR "found a version that is not installed")
+endif()
+find_package(idtally QUIET COMPONENTS cassandra)
+if(idtally_FOUND)
+  message(FATAL_ERROR "found an adaptor that is not installed")
+endif()
