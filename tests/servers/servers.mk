@@ -32,3 +32,6 @@ test-stores-tsan:
 
 bench-stores: $(STORE_BENCHES) ## time the adaptors against throw-away servers
 	@$(WITH_SERVERS) sh -c '$(call run_benches,$(STORE_BENCHES))'
+
+$(BUILD)/tests/servers/test_redis $(BUILD)/tests/servers/test_amqp: \
+    FILE_LDFLAGS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc

@@ -91,8 +91,9 @@ local function add_large_scores(board, first, last)
             local old, sign = tonumber(result) or 0, delta:byte() == 45 and -1 or 1
             local digits = delta:match('%d+')
             local high, low = sign * (tonumber(digits:sub(1, -10)) or 0) * 1e9, sign * digits:sub(-9)
-            local new = old + high + low
-            if math.abs(new) > MAX_SCORE or new - low - high ~= old then
+            local halfway = old + high
+            local new = halfway + low
+            if math.abs(new) > MAX_SCORE or new - low ~= halfway or halfway - high ~= old then
                 reject(RANGE, member, negated(delta))
             else
                 result = redis.pcall('ZADD', board, whole(new), member)
