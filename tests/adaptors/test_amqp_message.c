@@ -48,7 +48,7 @@ static void version_1_is_read_and_written(void **state) {
 }
 
 static int read_copy(const void *bytes, size_t length, bool reseal) {
-    uint8_t *body = memcpy(test_guarded(length), bytes, length);
+    uint8_t *body = memcpy(test_guarded(0, length, true), bytes, length);
     if (reseal)
         idti_store_big64(body + length - 8, XXH64(body, length - 8, 0));
     idti_message message;
