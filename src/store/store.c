@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/fork.h"
 #include "store/store_options.h"
 
 struct idt_store {
@@ -12,23 +13,11 @@ struct idt_store {
     void *context;
     char name[IDTI_NAME_SIZE];
     uint32_t key_kind;
-    uint64_t generation;
+    uint64_t forks;
     atomic_size_t references;
     pthread_mutex_t watchers_lock;
     idti_store_watcher *watchers;
 };
-
-/* The forks between the first process and this one. Written only while a child has one thread. */
-static uint64_t generation;
-static int fork_handler_error;
-
-static void count_fork(void) {
-    generation++;
-}
-
-static void install_fork_handler(void) {
-    fork_handler_error = pthread_atfork(NULL, NULL, count_fork);
-}
 
 int idt_store_open(const idt_store_functions *functions, void *context, const idt_store_options *options,
                    idt_store **store) {
@@ -40,20 +29,20 @@ int idt_store_open(const idt_store_functions *functions, void *context, const id
     int status = idti_options_read(&table, sizeof table, functions);
     if (!status)
         status = idti_store_options_read(&settings, options);
+    if (!status)
+        status = idti_forks_watch();
     if (status)
         return status;
     if (!table.apply)
         return idti_fail_null("the store's apply function");
 
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, install_fork_handler);
-    idt_store *made = fork_handler_error ? NULL : malloc(sizeof *made);
+    idt_store *made = malloc(sizeof *made);
     if (!made)
         return idti_fail_memory();
     *made = (idt_store){.functions = table,
                         .context = context,
                         .key_kind = settings.key_kind,
-                        .generation = generation,
+                        .forks = idti_forks,
                         .references = 1,
                         .watchers_lock = PTHREAD_MUTEX_INITIALIZER};
     memcpy(made->name, settings.name, strlen(settings.name));
@@ -68,7 +57,7 @@ void idti_store_retain(idt_store *store) {
 void idti_store_release(idt_store *store) {
     if (atomic_fetch_sub(&store->references, 1) != 1)
         return;
-    void (*end)(void *) = store->generation == generation ? store->functions.close : store->functions.abandon;
+    void (*end)(void *) = store->forks == idti_forks ? store->functions.close : store->functions.abandon;
     if (end)
         end(store->context);
     free(store);
@@ -82,7 +71,7 @@ void idt_store_close(idt_store *store) {
 int idti_store_check(const idt_store *store) {
     if (!store)
         return idti_fail_null("store");
-    if (store->generation != generation)
+    if (store->forks != idti_forks)
         return idti_fail(IDT_ERR_FORKED, "the store was opened before a fork: open another in this process");
     return IDT_OK;
 }
@@ -333,7 +322,7 @@ int idti_store_watch(idt_store *store, idti_store_watcher *watcher) {
 }
 
 void idti_store_unwatch(idt_store *store, idti_store_watcher *watcher) {
-    if (store->generation != generation) /* nothing is applied here, and the lock may be held for ever */
+    if (store->forks != idti_forks) /* nothing is applied here, and the lock may be held for ever */
         return;
     pthread_mutex_lock(&store->watchers_lock);
     idti_store_watcher **link = &store->watchers;

@@ -354,6 +354,5 @@ int store_contract_run(const store_subject *subject) {
         subject_test(a_read_says_what_it_holds_of_a_batch_in_flight),
         subject_test(a_child_can_only_close_the_parents_store),
     };
-    print_message("%s\n", subject->name);
     return cmocka_run_group_tests_name(subject->name, tests, NULL, NULL) + store_lease_contract_run(subject);
 }

@@ -80,12 +80,15 @@ static int parse_address(char *host, idti_url *url) {
     return IDT_OK;
 }
 
+/* 0 if there is none. */
+static size_t scheme_length_of(const char *text) {
+    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+");
+    return strncmp(text + length, "://", 3) == 0 ? length : 0;
+}
+
 static int parse(char *text, const char *const *known, idti_url *url) {
-    size_t scheme_length = 0;
-    for (; isalnum((unsigned char)text[scheme_length]) || text[scheme_length] == '+'; scheme_length++)
-        if (text[scheme_length] >= 'A' && text[scheme_length] <= 'Z')
-            text[scheme_length] += 'a' - 'A';
-    if (!scheme_length || strncmp(text + scheme_length, "://", 3) != 0)
+    size_t scheme_length = scheme_length_of(text);
+    if (!scheme_length)
         return malformed("it does not start with scheme://");
     text[scheme_length] = '\0';
     url->scheme = text;
@@ -112,20 +115,28 @@ static int parse(char *text, const char *const *known, idti_url *url) {
     return status ? status : parse_parameters(query, known, url);
 }
 
-int idti_url_parse(const char *text, const char *const *known, idti_url *url) {
-    *url = (idti_url){0};
+int idti_url_tidy(const char *text, char **copy) {
     if (!text)
         return idti_fail_null("url");
-    /* A URL read from a file often ends in a newline. */
     text += strspn(text, " \t\r\n");
     size_t length = strlen(text);
     while (length && strchr(" \t\r\n", text[length - 1]))
         length--;
-    url->storage = strndup(text, length);
-    if (!url->storage)
+    char *made = *copy = strndup(text, length);
+    if (!made)
         return idti_fail_memory();
-    url->storage_size = length;
-    int status = parse(url->storage, known, url);
+    for (size_t i = scheme_length_of(made); i--;)
+        made[i] |= 'a' - 'A'; /* digits and + have that bit already */
+    return IDT_OK;
+}
+
+int idti_url_parse(const char *text, const char *const *known, idti_url *url) {
+    *url = (idti_url){0};
+    int status = idti_url_tidy(text, &url->storage);
+    if (status)
+        return status;
+    url->storage_size = strlen(url->storage);
+    status = parse(url->storage, known, url);
     if (status)
         idti_url_free(url);
     return status;

@@ -29,6 +29,9 @@ typedef struct idti_url {
  * request for TLS is never ignored. Needs no idti_url_free after a failure. */
 int idti_url_parse(const char *text, const char *const *known, idti_url *url);
 
+/* A copy, for free(), without white space around it and with its scheme in lower case. */
+int idti_url_tidy(const char *text, char **copy);
+
 /* NULL if absent. */
 const char *idti_url_parameter(const idti_url *url, const char *name);
 

@@ -9,6 +9,8 @@
 static const uint64_t SOURCES_KEPT = 10000;
 static const uint64_t IDLE_MS = UINT64_C(90) * 24 * 3600 * 1000;
 
+#define OF_BATCH "destination = %D AND source = %x AND batch_id = %x"
+
 /* Reads the next range of "1-41,43". */
 static bool next_range(const char **text, uint64_t *first, uint64_t *last) {
     if (**text < '0' || **text > '9')
@@ -63,40 +65,30 @@ static uint64_t batch_time_ms(const idt_store_part *part) {
     return ms;
 }
 
-enum {
-    ROW_SOURCE = 1,
-    ROW_HORIZON,
-    ROW_THIS_PART,
-    ROW_SPLIT
-};
-
 typedef struct claim {
     const idt_store_part *part;
     sql_ledger *ledger;
     uint64_t horizon_ms;
-    bool found;
+    bool found, begun, is_newest;
 } claim;
 
 static void read_claim(void *argument, const char *const *values) {
     claim *self = argument;
     sql_ledger *ledger = self->ledger;
     uint64_t a = idti_sql_number(values[1]), b = idti_sql_number(values[2]), c = idti_sql_number(values[3]);
-    switch (idti_sql_number(values[0])) {
-    case ROW_SOURCE:
+    if (strcmp(values[0], "source") == 0) {
         self->found = true;
         ledger->blind_ms = a;
         ledger->new_source = b == 0;
+        self->is_newest = c;
         idti_text_add(&ledger->applied, values[4]);
-        break;
-    case ROW_HORIZON:
+    } else if (strcmp(values[0], "horizon") == 0) {
         self->horizon_ms = a;
-        break;
-    case ROW_THIS_PART:
+    } else if (strcmp(values[0], "part") == 0) {
         ledger->keys_done = a;
         ledger->finished = b;
-        break;
-    default:
-        /* The first split of a batch that we see is the one that counts. */
+    } else { /* Of several splits of a batch, the first that we saw is the one that counts. */
+        self->begun = true;
         if (a == self->part->parts)
             ledger->parts_finished = b;
         else if (!c)
@@ -104,28 +96,32 @@ static void read_claim(void *argument, const char *const *values) {
     }
 }
 
+static void add_claim(sql_connection *connection, const idt_store_part *part) {
+    idti_sql(connection,
+             "INSERT INTO idtally__sources (destination, source, applied, newest_id, blind_ms, touched_ms) "
+             "VALUES (%D, %x, '', '', 0, 0) %c touched_ms = idtally__sources.touched_ms;",
+             part->source, "destination, source");
+    idti_sql(
+        connection,
+        "SELECT 'source', blind_ms, touched_ms, CASE WHEN newest_id < %x THEN 1 ELSE 0 END, applied "
+        "FROM idtally__sources WHERE destination = %D AND source = %x UNION ALL "
+        "SELECT 'horizon', touched_ms, 0, 0, '' FROM idtally__sources WHERE destination = %D AND source = ''",
+        part->batch_id, part->source);
+    idti_sql(connection,
+             " UNION ALL SELECT 'part', keys_done, finished, 0, '' FROM idtally__parts WHERE " OF_BATCH
+             " AND parts = %u AND part = %u",
+             part->source, part->batch_id, (uint64_t)part->parts, (uint64_t)part->index);
+    idti_sql(connection,
+             " UNION ALL SELECT 'split', parts, sum(finished), min(unsure), '' FROM idtally__parts "
+             "WHERE " OF_BATCH " GROUP BY parts",
+             part->source, part->batch_id);
+}
+
 int idti_ledger_claim(sql_connection *connection, const idt_store_part *part, sql_ledger *ledger) {
     idti_text_clear(&ledger->applied);
     *ledger = (sql_ledger){.applied = ledger->applied};
     connection->store->dialect->begin(connection);
-    idti_sql(connection,
-             "INSERT INTO idtally__sources (destination, source, applied, blind_ms, touched_ms) "
-             "VALUES (%D, %x, '', 0, 0) %c touched_ms = idtally__sources.touched_ms;",
-             part->source, "destination, source");
-    idti_sql(
-        connection,
-        "SELECT CASE source WHEN '' THEN %u ELSE %u END, CASE source WHEN '' THEN touched_ms ELSE blind_ms "
-        "END, touched_ms, 0, applied FROM idtally__sources WHERE destination = %D AND source IN ('', %x)",
-        (uint64_t)ROW_HORIZON, (uint64_t)ROW_SOURCE, part->source);
-    idti_sql(connection,
-             " UNION ALL SELECT %u, keys_done, finished, 0, '' FROM idtally__parts "
-             "WHERE destination = %D AND source = %x AND batch = %u AND parts = %u AND part = %u",
-             (uint64_t)ROW_THIS_PART, part->source, part->sequence, (uint64_t)part->parts,
-             (uint64_t)part->index);
-    idti_sql(connection,
-             " UNION ALL SELECT %u, parts, sum(finished), min(unsure), '' FROM idtally__parts "
-             "WHERE destination = %D AND source = %x AND batch = %u GROUP BY parts",
-             (uint64_t)ROW_SPLIT, part->source, part->sequence);
+    add_claim(connection, part);
     claim self = {.part = part, .ledger = ledger};
     int status = idti_sql_run(connection, read_claim, &self);
     if (status)
@@ -136,7 +132,10 @@ int idti_ledger_claim(sql_connection *connection, const idt_store_part *part, sq
         return idti_fail_memory();
     if (ledger->new_source)
         ledger->blind_ms = self.horizon_ms;
-    ledger->finished |= ranges_hold(ledger->applied.data, part->sequence);
+    /* A cloned machine uses the same sequence numbers again. What is newer than all we have finished is no
+     * repeat, whatever its number. */
+    if (!self.begun && !self.is_newest)
+        ledger->finished = ranges_hold(ledger->applied.data, part->sequence);
     ledger->unsure |= ledger->blind_ms && batch_time_ms(part) <= ledger->blind_ms;
     return IDT_OK;
 }
@@ -154,13 +153,13 @@ static void add_part_progress(sql_connection *connection, const idt_store_part *
                               size_t keys_done) {
     uint64_t finished = keys_done == part->keys.count;
     idti_sql(connection,
-             "INSERT INTO idtally__parts (destination, source, batch, parts, part, keys_done, finished, "
-             "unsure, last_key) VALUES (%D, %x, %u, %u, %u, %u, %u, %u, ",
-             part->source, part->sequence, (uint64_t)part->parts, (uint64_t)part->index, (uint64_t)keys_done,
+             "INSERT INTO idtally__parts (destination, source, batch_id, parts, part, keys_done, finished, "
+             "unsure, last_key) VALUES (%D, %x, %x, %u, %u, %u, %u, %u, ",
+             part->source, part->batch_id, (uint64_t)part->parts, (uint64_t)part->index, (uint64_t)keys_done,
              finished, (uint64_t)unsure);
     add_last_key(connection, &part->keys, keys_done);
     idti_sql(connection,
-             ") %c keys_done = %u, finished = %u, last_key = ", "destination, source, batch, parts, part",
+             ") %c keys_done = %u, finished = %u, last_key = ", "destination, source, batch_id, parts, part",
              (uint64_t)keys_done, finished);
     add_last_key(connection, &part->keys, keys_done);
     idti_sql(connection, ";");
@@ -172,13 +171,11 @@ int idti_ledger_commit(sql_connection *connection, const idt_store_part *part, c
     if (!batch_finished)
         add_part_progress(connection, part, ledger->unsure, keys_done);
     else if (ledger->keys_done || part->parts > 1 || ledger->unsure)
-        idti_sql(connection,
-                 "DELETE FROM idtally__parts WHERE destination = %D AND source = %x AND batch = %u;",
-                 part->source, part->sequence);
+        idti_sql(connection, "DELETE FROM idtally__parts WHERE " OF_BATCH ";", part->source, part->batch_id);
     idti_sql(connection, "UPDATE idtally__sources SET blind_ms = %u, touched_ms = %G(touched_ms, %N, %u)",
              ledger->blind_ms, batch_time_ms(part));
     if (batch_finished) {
-        idti_sql(connection, ", applied = '");
+        idti_sql(connection, ", newest_id = %G(newest_id, %x), applied = '", part->batch_id);
         add_ranges_with(&connection->script, ledger->applied.data, part->sequence);
         idti_sql(connection, "'");
     }
@@ -209,8 +206,8 @@ int idti_ledger_prune(sql_connection *connection, void *unused) {
     uint64_t horizon = found.now_ms - IDLE_MS;
     connection->store->dialect->begin(connection);
     idti_sql(connection,
-             "INSERT INTO idtally__sources (destination, source, applied, blind_ms, touched_ms) "
-             "VALUES (%D, '', '', 0, %u) %c touched_ms = %G(idtally__sources.touched_ms, %u);"
+             "INSERT INTO idtally__sources (destination, source, applied, newest_id, blind_ms, touched_ms) "
+             "VALUES (%D, '', '', '', 0, %u) %c touched_ms = %G(idtally__sources.touched_ms, %u);"
              "DELETE FROM idtally__sources WHERE destination = %D AND source <> '' AND touched_ms <= %u;"
              "DELETE FROM idtally__parts WHERE destination = %D AND source NOT IN "
              "(SELECT source FROM idtally__sources WHERE destination = %D);%s",
@@ -220,10 +217,12 @@ int idti_ledger_prune(sql_connection *connection, void *unused) {
 
 void idti_ledger_add_progress_query(sql_connection *connection, const idt_store_read *read) {
     idti_sql(connection,
-             " UNION ALL SELECT -1, 0, applied FROM idtally__sources WHERE destination = %D AND source = %x"
-             " UNION ALL SELECT -2, 0, last_key FROM idtally__parts "
-             "WHERE destination = %D AND source = %x AND batch = %u AND parts = 1",
-             read->source, read->source, read->sequence);
+             " UNION ALL SELECT -1, 0, applied FROM idtally__sources WHERE destination = %D AND source = %x "
+             "AND newest_id >= %x AND NOT EXISTS (SELECT 1 FROM idtally__parts WHERE " OF_BATCH ")",
+             read->source, read->batch_id, read->source, read->batch_id);
+    idti_sql(connection,
+             " UNION ALL SELECT -2, 0, last_key FROM idtally__parts WHERE " OF_BATCH " AND parts = 1",
+             read->source, read->batch_id);
 }
 
 void idti_ledger_mark_included(const char *const *values, uint64_t sequence, const idt_store_keys *keys,

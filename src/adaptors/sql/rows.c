@@ -55,6 +55,11 @@ bool idti_sql_key_is_unfit(const sql_connection *connection, const sql_rows *row
                                (connection->layout.no_nul && memchr(key, 0, length)));
 }
 
+bool idti_sql_is_among(const char *word, const char *words) {
+    char spaced[80];
+    return !strchr(word, ' ') && snprintf(spaced, sizeof spaced, " %s ", word) > 2 && strstr(words, spaced);
+}
+
 bool idti_sql_parse_integer(const char *text, int64_t *number) {
     char *end;
     errno = 0;

@@ -9,17 +9,18 @@ static const uint64_t FORMAT = 1;
 static void add_shared_tables(sql_connection *connection) {
     const sql_dialect *types = connection->store->dialect;
     const char *label = types->label_type;
-    idti_sql(connection,
-             "CREATE TABLE IF NOT EXISTS idtally__sources (destination %s NOT NULL, source %s NOT NULL, "
-             "applied %s NOT NULL, blind_ms BIGINT NOT NULL, touched_ms BIGINT NOT NULL, "
-             "PRIMARY KEY (destination, source))%s;",
-             label, label, types->text_type, types->table_options);
+    idti_sql(
+        connection,
+        "CREATE TABLE IF NOT EXISTS idtally__sources (destination %s NOT NULL, source %s NOT NULL, "
+        "applied %s NOT NULL, newest_id %s NOT NULL, blind_ms BIGINT NOT NULL, touched_ms BIGINT NOT NULL, "
+        "PRIMARY KEY (destination, source))%s;",
+        label, label, types->text_type, label, types->table_options);
     idti_sql(connection,
              "CREATE TABLE IF NOT EXISTS idtally__parts (destination %s NOT NULL, source %s NOT NULL, "
-             "batch BIGINT NOT NULL, parts BIGINT NOT NULL, part BIGINT NOT NULL, keys_done BIGINT NOT NULL, "
+             "batch_id %s NOT NULL, parts BIGINT NOT NULL, part BIGINT NOT NULL, keys_done BIGINT NOT NULL, "
              "last_key %s NOT NULL, finished SMALLINT NOT NULL, unsure SMALLINT NOT NULL, "
-             "PRIMARY KEY (destination, source, batch, parts, part))%s;",
-             label, label, types->text_type, types->table_options);
+             "PRIMARY KEY (destination, source, batch_id, parts, part))%s;",
+             label, label, label, types->text_type, types->table_options);
     idti_sql(connection,
              "CREATE TABLE IF NOT EXISTS idtally__rejects (id %s, destination %s NOT NULL, "
              "batch_id %s NOT NULL, number_key %s, byte_key %s, delta BIGINT NOT NULL, "

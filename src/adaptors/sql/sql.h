@@ -171,6 +171,8 @@ sql_rows idti_sql_slice(const sql_connection *connection, const idt_store_keys *
 /* Must this UUID or text key be sent as NULL? */
 bool idti_sql_key_is_unfit(const sql_connection *connection, const sql_rows *rows, size_t index);
 
+/* `words` has a space before and after each. */
+bool idti_sql_is_among(const char *word, const char *words);
 /* False unless it is a whole number that fits. */
 bool idti_sql_parse_integer(const char *text, int64_t *number);
 /* A number that our own columns hold, signed or not. */
