@@ -29,7 +29,8 @@ static void version_1_is_read_and_written(void **state) {
     assert_string_equal(part->name, "views");
     assert_memory_equal(part->batch_id, "batch-id-16bytes", 16);
     assert_memory_equal(part->source, "source---16bytes", 16);
-    assert_true(part->sequence == 258 && part->index == 1 && part->parts == 3 && part->key_kind == IDT_KEY_TEXT);
+    assert_true(part->sequence == 258 && part->index == 1 && part->parts == 3 &&
+                part->key_kind == IDT_KEY_TEXT);
     assert_true(part->keys.count == 2 && part->keys.lengths[0] == 0 && part->keys.lengths[1] == 2);
     assert_memory_equal(part->keys.bytes[1], "/a", 2);
     assert_memory_equal(part->deltas, ((int64_t[]){7, -2}), 16);
@@ -71,9 +72,18 @@ static void damage_is_refused_with_its_cause(void **state) {
         size_t at;
         uint8_t value;
         const char *cause;
-    } changes[] = {{0, 'X', "not an idtally batch"}, {4, 2, "version 2, newer"}, {5, 3, "unknown value"}, {7, 1, "unknown value"},
-                   {6, 200, "name has"}, {66, 0, "name is"}, {66, '}', "name is"}, {40, 0x80, "out of range"},
-                   {51, 3, "out of range"}, {56, 0xff, "too short"}, {59, 1, "after its last"}, {79, 5, "too long"}};
+    } changes[] = {{0, 'X', "not an idtally batch"},
+                   {4, 2, "version 2, newer"},
+                   {5, 3, "unknown value"},
+                   {7, 1, "unknown value"},
+                   {6, 200, "name has"},
+                   {66, 0, "name is"},
+                   {66, '}', "name is"},
+                   {40, 0x80, "out of range"},
+                   {51, 3, "out of range"},
+                   {56, 0xff, "too short"},
+                   {59, 1, "after its last"},
+                   {79, 5, "too long"}};
     for (size_t i = 0; i < COUNT_OF(changes); i++) {
         memcpy(body, version_1, sizeof body);
         body[changes[i].at] = (char)changes[i].value;
@@ -112,8 +122,9 @@ static int split_and_check(void *context, const idt_store_part *part, uint64_t *
             uint64_t number = got->keys.numbers ? htobe64(got->keys.numbers[i]) : 0;
             const void *bytes = got->keys.numbers ? (const void *)&number : got->keys.bytes[i];
             require(key < part->keys.count && !seen[key]);
-            require(got->keys.numbers ? got->keys.numbers[i] == part->keys.numbers[key]
-                                      : length == part->keys.lengths[key] && !memcmp(bytes, part->keys.bytes[key], length));
+            require(got->keys.numbers
+                        ? got->keys.numbers[i] == part->keys.numbers[key]
+                        : length == part->keys.lengths[key] && !memcmp(bytes, part->keys.bytes[key], length));
             require((!self->by_key && split.messages == 1) || XXH64(bytes, length, 0) % 32 == partition);
             seen[key] = true;
         }
@@ -142,8 +153,9 @@ static splitting split_batch(uint32_t kind, size_t count, size_t text_length, bo
     }
     splitting result = {.by_key = by_key};
     idt_store *store;
-    assert_ok(idt_store_open(&(idt_store_functions){.size = sizeof(idt_store_functions), .apply = split_and_check}, &result,
-                             &(idt_store_options){.size = sizeof(idt_store_options), .key_kind = kind}, &store));
+    assert_ok(idt_store_open(
+        &(idt_store_functions){.size = sizeof(idt_store_functions), .apply = split_and_check}, &result,
+        &(idt_store_options){.size = sizeof(idt_store_options), .key_kind = kind}, &store));
     assert_ok(idt_store_apply(store, batch));
     idt_store_close(store);
     idt_batch_free(batch);
@@ -164,25 +176,30 @@ static void a_split_has_each_key_once_and_depends_on_the_batch_alone(void **stat
 
 static void bad_arguments_are_refused_before_any_connection(void **state) {
     (void)state;
-    static const char *const refused[][2] = {
-        {"redis://u:secret@127.0.0.1:1", "not amqp://"}, {"amqp://u:secret@127.0.0.1:1?exchang=x", "unknown parameter"},
-        {"amqp://u:secret@127.0.0.1:1?cacert=a", "needs amqps://"}, {"amqps://u:secret@127.0.0.1:1?key=a", "no cert"},
-        {"amqp://u:secret@127.0.0.1:1?queue=", "1 to 249 bytes"}, {"amqp://u:secret@127.0.0.1:1?exchange=", "1 to 249 bytes"}};
+    static const char *const refused[][2] = {{"redis://u:secret@127.0.0.1:1", "not amqp://"},
+                                             {"amqp://u:secret@127.0.0.1:1?exchang=x", "unknown parameter"},
+                                             {"amqp://u:secret@127.0.0.1:1?cacert=a", "needs amqps://"},
+                                             {"amqps://u:secret@127.0.0.1:1?key=a", "no cert"},
+                                             {"amqp://u:secret@127.0.0.1:1?queue=", "1 to 249 bytes"},
+                                             {"amqp://u:secret@127.0.0.1:1?exchange=", "1 to 249 bytes"}};
     const char *url = " AMQP://127.0.0.1:1/%2F\r\n";
     idt_store *store, *none;
     idt_amqp_relay *relay;
     assert_ok(idt_amqp_open(url, NULL, &store));
     for (size_t i = 0; i < COUNT_OF(refused); i++) {
         assert_fails(idt_amqp_open(refused[i][0], NULL, &none), IDT_ERR_ARGUMENT, refused[i][1]);
-        assert_fails(idt_amqp_relay_open(refused[i][0], store, NULL, &relay), IDT_ERR_ARGUMENT, refused[i][1]);
+        assert_fails(idt_amqp_relay_open(refused[i][0], store, NULL, &relay), IDT_ERR_ARGUMENT,
+                     refused[i][1]);
         assert_true(!none && !relay && !strstr(idt_last_error(), "secret"));
     }
-    assert_fails(idt_amqp_open(url, &(idt_store_options){.size = sizeof(idt_store_options), .table = "t"}, &none),
-                 IDT_ERR_ARGUMENT, "no tables");
+    assert_fails(
+        idt_amqp_open(url, &(idt_store_options){.size = sizeof(idt_store_options), .table = "t"}, &none),
+        IDT_ERR_ARGUMENT, "no tables");
     assert_fails(idt_amqp_open(url, NULL, NULL), IDT_ERR_ARGUMENT, "NULL");
     assert_fails(idt_store_totals(store, (uint64_t[]){1}, 1, &(int64_t){0}), IDT_ERR_UNSUPPORTED, "totals");
     assert_fails(idt_amqp_relay_open(url, NULL, NULL, &relay), IDT_ERR_ARGUMENT, "store is NULL");
-    assert_fails(idt_amqp_relay_open(url, store, &(idt_amqp_relay_options){sizeof(idt_amqp_relay_options), 65536, 0}, &relay),
+    assert_fails(idt_amqp_relay_open(
+                     url, store, &(idt_amqp_relay_options){sizeof(idt_amqp_relay_options), 65536, 0}, &relay),
                  IDT_ERR_ARGUMENT, "prefetch");
     assert_fails(idt_amqp_relay_step(NULL, 0, NULL), IDT_ERR_ARGUMENT, "relay is NULL");
     assert_fails(idt_amqp_relay_get_stats(NULL, NULL), IDT_ERR_ARGUMENT, "NULL");

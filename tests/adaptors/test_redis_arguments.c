@@ -8,24 +8,26 @@
 
 static const char *url_with(const char *rest) {
     static char url[700];
-    snprintf(url, sizeof url, "redis://u:secret@%s%ssocket=%s", rest, strchr(rest, '?') ? "&" : "?", test_path("none"));
+    snprintf(url, sizeof url, "redis://u:secret@%s%ssocket=%s", rest, strchr(rest, '?') ? "&" : "?",
+             test_path("none"));
     return url;
 }
 
 static void bad_urls_and_options_are_refused(void **state) {
     (void)state;
-    static const char *const refused[][2] = {{"/first", "number of a database"},
-                                             {"?tls=1", "unknown parameter"},
-                                             {"?cacert=a", "needs rediss://"},
-                                             {"?shards=0", "from 1 to 256"},
-                                             {"?shards=257", "from 1 to 256"},
-                                             {"?allow_eviction=yes", "from 0 to 1"},
-                                             {"?period_s=60", "need ranking=1"},
-                                             {"?ranking=1&shards=2", "one shard"},
-                                             {"?ranking=1&keep_s=60", "need a period_s"},
-                                             {"?ranking=1&period_s=60&utc_offset_s=-86400", "less than a day"},
-                                             {"?ranking=1&group_separator=ab", "one byte"},
-                                             {"?ranking=1&group_separator=:", "text keys"}};
+    static const char *const refused[][2] = {
+        {"/first", "number of a database"},
+        {"?tls=1", "unknown parameter"},
+        {"?cacert=a", "needs rediss://"},
+        {"?shards=0", "from 1 to 256"},
+        {"?shards=257", "from 1 to 256"},
+        {"?allow_eviction=yes", "from 0 to 1"},
+        {"?period_s=60", "need ranking=1"},
+        {"?ranking=1&shards=2", "one shard"},
+        {"?ranking=1&keep_s=60", "need a period_s"},
+        {"?ranking=1&period_s=60&utc_offset_s=-86400", "less than a day"},
+        {"?ranking=1&group_separator=ab", "one byte"},
+        {"?ranking=1&group_separator=:", "text keys"}};
     idt_store *store;
     for (size_t i = 0; i < COUNT_OF(refused); i++) {
         assert_fails(idt_redis_open(url_with(refused[i][0]), NULL, &store), IDT_ERR_ARGUMENT, refused[i][1]);
@@ -34,7 +36,9 @@ static void bad_urls_and_options_are_refused(void **state) {
     assert_fails(idt_redis_open("amqp://127.0.0.1:1", NULL, &store), IDT_ERR_ARGUMENT, "not redis://");
     assert_fails(idt_redis_open(NULL, NULL, &store), IDT_ERR_ARGUMENT, "url is NULL");
     assert_fails(idt_redis_open(url_with(""), NULL, NULL), IDT_ERR_ARGUMENT, "store is NULL");
-    assert_fails(idt_redis_open(url_with(""), &(idt_store_options){.size = sizeof(idt_store_options), .table = "t"}, &store),
+    assert_fails(idt_redis_open(url_with(""),
+                                &(idt_store_options){.size = sizeof(idt_store_options), .table = "t"},
+                                &store),
                  IDT_ERR_ARGUMENT, "no tables");
 }
 
@@ -52,8 +56,9 @@ static void ranking_calls_check_their_arguments(void **state) {
     idt_store *numbers, *uuids;
     size_t size;
     assert_ok(idt_redis_ranking_open(url_with(""), NULL, NULL, &numbers));
-    assert_ok(idt_redis_ranking_open(url_with(""), &(idt_store_options){.size = sizeof(idt_store_options), .key_kind = IDT_KEY_UUID},
-                                     NULL, &uuids));
+    assert_ok(idt_redis_ranking_open(
+        url_with(""), &(idt_store_options){.size = sizeof(idt_store_options), .key_kind = IDT_KEY_UUID}, NULL,
+        &uuids));
     assert_fails(idt_redis_ranking_rank(NULL, 0, 1, &size), IDT_ERR_ARGUMENT, "store is NULL");
     assert_fails(idt_redis_ranking_rank(numbers, 0, 1, NULL), IDT_ERR_ARGUMENT, "rank is NULL");
     assert_fails(idt_redis_ranking_rank(uuids, 0, 1, &size), IDT_ERR_ARGUMENT, "wrong key kind");
@@ -61,7 +66,8 @@ static void ranking_calls_check_their_arguments(void **state) {
     assert_fails(idt_redis_ranking_remove_key(uuids, 0, "a", 1), IDT_ERR_ARGUMENT, "length of 1");
     assert_fails(idt_redis_ranking_size(numbers, 0, "a", 1, &size), IDT_ERR_ARGUMENT, "no group_separator");
     assert_fails(idt_redis_ranking_page(numbers, 0, 0, 1, NULL, NULL, &size), IDT_ERR_ARGUMENT, "NULL");
-    assert_fails(idt_redis_ranking_page_keys(uuids, 0, NULL, 0, 0, 1, &size, 8, NULL, NULL, &size), IDT_ERR_ARGUMENT, "NULL");
+    assert_fails(idt_redis_ranking_page_keys(uuids, 0, NULL, 0, 0, 1, &size, 8, NULL, NULL, &size),
+                 IDT_ERR_ARGUMENT, "NULL");
     idt_store_close(numbers);
     idt_store_close(uuids);
 }

@@ -13,7 +13,8 @@ static int accept_part(void *context, const idt_store_part *part, uint64_t *reje
 
 static void check_accepted(idti_message *message, const uint8_t *body, size_t length) {
     idt_store_functions functions = {.size = sizeof functions, .apply = accept_part};
-    idt_store_options options = {.size = sizeof options, .name = message->name, .key_kind = message->part.key_kind};
+    idt_store_options options = {
+        .size = sizeof options, .name = message->name, .key_kind = message->part.key_kind};
     idt_store *store;
     require(idt_store_open(&functions, NULL, &options, &store) == IDT_OK);
     require(idt_store_apply_part(store, &message->part, NULL) == IDT_OK);
@@ -39,7 +40,8 @@ static void read_message(const uint8_t *body, size_t length) {
 
 /* Gives the input a right checksum, after the first `kept` bytes of a valid header. */
 static void read_sealed(const uint8_t *data, size_t size, size_t kept) {
-    uint8_t header[65] = {'I', 'D', 'T', 'B', 1, data[0] % 3, 1, [47] = 1, [55] = 1, [59] = data[0] / 3, [64] = 'v'};
+    uint8_t header[65] = {
+        'I', 'D', 'T', 'B', 1, data[0] % 3, 1, [47] = 1, [55] = 1, [59] = data[0] / 3, [64] = 'v'};
     size_t length = kept + size - 1;
     uint8_t *body = malloc(length + 8);
     require(body);

@@ -227,16 +227,28 @@ CONF
     publish IDT_RABBITMQ_TLS_URL "amqps://$login:$((base + 15))"
 }
 
-launch_rabbitmq() {
+# Fills `rabbitmq` with the start of a command line. The programs on the PATH are wrappers for the system's
+# own broker, so those behind them are used.
+rabbitmq_environment() {
     local home=$dir/rabbitmq loopback='-kernel inet_dist_use_interface {127,0,0,1}'
+    rabbitmq=(env -C "$home" HOME="$home" PATH="/usr/lib/rabbitmq/bin:$PATH" ERL_FLAGS="$loopback"
+        ERL_EPMD_ADDRESS=127.0.0.1 ERL_EPMD_PORT=$((base + 16)) RABBITMQ_DIST_PORT=$((base + 17))
+        RABBITMQ_CTL_DIST_PORT_MIN=$((base + 18)) RABBITMQ_CTL_DIST_PORT_MAX=$((base + 19))
+        RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS="$loopback +sbwt none +sbwtdcpu none +sbwtdio none"
+        RABBITMQ_NODENAME=idtally@localhost RABBITMQ_CONF_ENV_FILE="$home/none"
+        RABBITMQ_CONFIG_FILE="$home/rabbitmq.conf" RABBITMQ_ENABLED_PLUGINS_FILE="$home/plugins"
+        RABBITMQ_PID_FILE="$home/pid" RABBITMQ_MNESIA_BASE="$home/data" RABBITMQ_LOG_BASE="$home/log")
+}
+
+launch_rabbitmq() {
+    rabbitmq_environment
     : >"$dir/rabbitmq.log"
-    # The command on the PATH is a wrapper for the system's own broker.
-    spawn rabbitmq env -C "$home" HOME="$home" ERL_EPMD_ADDRESS=127.0.0.1 ERL_EPMD_PORT=$((base + 16)) \
-        ERL_FLAGS="$loopback" RABBITMQ_DIST_PORT=$((base + 17)) RABBITMQ_NODENAME=idtally@localhost \
-        RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS="$loopback +sbwt none +sbwtdcpu none +sbwtdio none" \
-        RABBITMQ_CONF_ENV_FILE="$home/none" RABBITMQ_CONFIG_FILE="$home/rabbitmq.conf" \
-        RABBITMQ_ENABLED_PLUGINS_FILE="$home/plugins" RABBITMQ_PID_FILE="$home/pid" \
-        RABBITMQ_MNESIA_BASE="$home/data" RABBITMQ_LOG_BASE="$home/log" \
-        /usr/lib/rabbitmq/bin/rabbitmq-server
+    spawn rabbitmq "${rabbitmq[@]}" rabbitmq-server
     await rabbitmq grep -q 'completed with' "$dir/rabbitmq.log"
+}
+
+# limit_rabbitmq FRACTION: of the machine's memory, past which the broker raises an alarm.
+limit_rabbitmq() {
+    rabbitmq_environment
+    quietly "${rabbitmq[@]}" rabbitmqctl set_vm_memory_high_watermark "$1"
 }

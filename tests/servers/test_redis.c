@@ -28,7 +28,8 @@ static void version_1_of_the_layout_is_read_and_written(void **state) {
     const char *name = idt_store_name(store);
     test_redis(*state, "HSET " LEDGER " layout %s " SOURCE " %s " SOURCE "/6 %s", name,
                "1 shards=1 keys=number utc_offset_s=0 group_separator=0",
-               "{\"bounds\":[\"00000000000000000001\",\"00000000000000000006\"],\"newest\":5,\"used\":5,\"horizon\":-1}",
+               "{\"bounds\":[\"00000000000000000001\",\"00000000000000000006\"],\"newest\":5,\"used\":5,"
+               "\"horizon\":-1}",
                "{\"parts\":\"1\",\"left\":1,\"done\":{\"0/1\":2},\"last\":\"2\"}");
     test_redis(*state, "HSET " TOTALS " 1 10 2 10 3 9", name);
     test_redis(*state, "ZADD idtally:{%s/0}:totals:rejects 1700000000000001 %s", name,
@@ -49,7 +50,8 @@ static void version_1_of_the_layout_is_read_and_written(void **state) {
     idt_store_reject reject;
     size_t count;
     assert_ok(idt_store_rejects(store, 0, &reject, 1, &count));
-    assert_true(count == 1 && reject.number == UINT64_MAX && reject.delta == -4 && reject.time_ms == 1700000000000);
+    assert_true(count == 1 && reject.number == UINT64_MAX && reject.delta == -4 &&
+                reject.time_ms == 1700000000000);
 
     uint64_t last;
     idt_store_lease lease = {.pool = name, .first_worker = 3, .last_worker = 3, .ttl_ms = 9000, .owner = 1};
@@ -73,7 +75,8 @@ static void another_layout_is_refused_and_left_alone(void **state) {
     assert_ok(test_apply_one(first, 9, 5));
     idt_store *follower = test_redis_open(*state, "", (idt_store_options){.name = name});
     idt_store *wider = test_redis_open(*state, "?shards=8", (idt_store_options){.name = name});
-    idt_store *text = test_redis_open(*state, "", (idt_store_options){.name = name, .key_kind = IDT_KEY_TEXT});
+    idt_store *text =
+        test_redis_open(*state, "", (idt_store_options){.name = name, .key_kind = IDT_KEY_TEXT});
     int64_t total;
     assert_fails(test_apply_one(wider, 9, 1), IDT_ERR_STORE, "shards=4");
     assert_fails(test_apply_one(text, 9, 1), IDT_ERR_STORE, "keys=number");
@@ -112,7 +115,8 @@ static void a_value_that_is_no_integer_is_a_reject_and_a_wrong_type_an_error(voi
     assert_ok(idt_store_apply(store, batch));
     assert_redis("1 many 1", "HMGET " TOTALS " 1 2 3", name);
     assert_int_equal(test_count_rejects(store, IDT_REJECT_REFUSED), 1);
-    assert_fails(idt_store_totals(store, (uint64_t[]){2}, 1, &(int64_t){0}), IDT_ERR_STORE, "no 64-bit integer");
+    assert_fails(idt_store_totals(store, (uint64_t[]){2}, 1, &(int64_t){0}), IDT_ERR_STORE,
+                 "no 64-bit integer");
     idt_batch_free(batch);
     idt_store_close(store);
 }
@@ -168,7 +172,8 @@ static void a_full_or_refusing_server_takes_nothing_and_rejects_nothing(void **s
 static void a_server_that_evicts_is_refused_unless_allowed(void **state) {
     idt_store *store = open_numbers(state, ""), *allowed = open_numbers(state, "?allow_eviction=1");
     assert_redis("OK", "CONFIG SET maxmemory 10gb maxmemory-policy allkeys-lru");
-    int statuses[] = {test_apply_one(allowed, 1, 1), idt_store_totals(store, (uint64_t[]){1}, 1, &(int64_t){0}),
+    int statuses[] = {test_apply_one(allowed, 1, 1),
+                      idt_store_totals(store, (uint64_t[]){1}, 1, &(int64_t){0}),
                       idti_store_reserve(store, "evicted", 0, 1, &(uint64_t){0})};
     int status = test_apply_one(store, 1, 1);
     assert_redis("OK", "CONFIG SET maxmemory-policy volatile-lru");
@@ -244,16 +249,18 @@ static idti_batch_label label_of_age(idti_batch_label label, uint64_t days) {
 static void pruning_bounds_the_ledger_and_never_doubles_or_strands(void **state) {
     idt_store *store = open_numbers(state, "");
     const char *name = idt_store_name(store);
-    idti_batch_label forgotten = label_of_age(test_first_label(), 200), kept = label_of_age(test_first_label(), 300);
+    idti_batch_label forgotten = label_of_age(test_first_label(), 200),
+                     kept = label_of_age(test_first_label(), 300);
     apply_as(store, forgotten, 1);
     apply_as(store, kept, 1);
     char source[37];
     idt_uuid_format(forgotten.source, source);
-    test_redis(*state, "EVAL %s 1 " LEDGER " %s",
-               "local old = cjson.decode(redis.call('HGET', KEYS[1], ARGV[1])) old.used = old.newest "
-               "redis.call('HSET', KEYS[1], ARGV[1], cjson.encode(old)) "
-               "for i = 1, 10100 do redis.call('HSET', KEYS[1], string.format('%036d', i), cjson.encode(old)) end",
-               name, source);
+    test_redis(
+        *state, "EVAL %s 1 " LEDGER " %s",
+        "local old = cjson.decode(redis.call('HGET', KEYS[1], ARGV[1])) old.used = old.newest "
+        "redis.call('HSET', KEYS[1], ARGV[1], cjson.encode(old)) "
+        "for i = 1, 10100 do redis.call('HSET', KEYS[1], string.format('%036d', i), cjson.encode(old)) end",
+        name, source);
     for (int i = 0; i < 10; i++)
         assert_ok(test_apply_one(store, 2, 1));
     assert_in_range(atoi(test_redis(*state, "HLEN " LEDGER, name)), 9900, 10001);
@@ -273,7 +280,8 @@ static void pruning_bounds_the_ledger_and_never_doubles_or_strands(void **state)
 
 static void each_allocation_may_fail(void **state) {
     idt_store *store = NULL;
-    idt_store_options options = {.size = sizeof options, .name = test_new_name(), .part_keys = 4, .timeout_ms = 60000};
+    idt_store_options options = {
+        .size = sizeof options, .name = test_new_name(), .part_keys = 4, .timeout_ms = 60000};
     const char *url = test_redis_url(*state, "?shards=2");
     idt_batch *batch = test_run_batch(test_first_label(), IDT_KEY_NUMBER, 20, 1);
     int64_t totals[2];

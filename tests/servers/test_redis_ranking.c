@@ -9,8 +9,11 @@
 #define DAY_MS UINT64_C(86400000)
 
 static idt_store *open_ranking(void **state, uint32_t kind, idt_redis_ranking_options ranking) {
-    idt_store_options options = {
-        .size = sizeof options, .name = test_new_name(), .key_kind = kind, .part_keys = 16, .timeout_ms = 60000};
+    idt_store_options options = {.size = sizeof options,
+                                 .name = test_new_name(),
+                                 .key_kind = kind,
+                                 .part_keys = 16,
+                                 .timeout_ms = 60000};
     ranking.size = sizeof ranking;
     idt_store *store;
     assert_ok(idt_redis_ranking_open(test_redis_url(*state, ""), &options, &ranking, &store));
@@ -29,8 +32,8 @@ static void compare_pages(idt_store *store, idt_ranking *model, size_t offset, s
         assert_ok(idt_redis_ranking_page(store, 0, offset, limit, got.keys, got.scores, &got.count));
         assert_ok(idt_ranking_page(model, offset, limit, wanted.keys, wanted.scores, &wanted.count));
     } else {
-        assert_ok(idt_redis_ranking_page_keys(store, 0, NULL, 0, offset, limit, got.keys, sizeof got.keys, got.lengths,
-                                              got.scores, &got.count));
+        assert_ok(idt_redis_ranking_page_keys(store, 0, NULL, 0, offset, limit, got.keys, sizeof got.keys,
+                                              got.lengths, got.scores, &got.count));
         assert_ok(idt_ranking_page_keys(model, offset, limit, wanted.keys, sizeof wanted.keys, wanted.lengths,
                                         wanted.scores, &wanted.count));
     }
@@ -44,7 +47,8 @@ static void compare_member(idt_store *store, idt_ranking *model, uint64_t number
     if (kind == IDT_KEY_NUMBER && remove)
         assert_int_equal(idt_redis_ranking_remove(store, 0, number), idt_ranking_remove(model, number));
     else if (kind == IDT_KEY_NUMBER)
-        assert_int_equal(idt_redis_ranking_rank(store, 0, number, &got), idt_ranking_rank(model, number, &wanted));
+        assert_int_equal(idt_redis_ranking_rank(store, 0, number, &got),
+                         idt_ranking_rank(model, number, &wanted));
     else if (remove)
         assert_int_equal(idt_redis_ranking_remove_key(store, 0, key, length),
                          idt_ranking_remove_key(model, key, length));
@@ -64,7 +68,8 @@ static void the_order_is_that_of_the_ranking_in_the_process(void **state) {
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind++) {
         idt_store *store = open_ranking(state, kind, (idt_redis_ranking_options){0});
         idt_ranking *model;
-        assert_ok(idt_ranking_open(&(idt_ranking_options){.size = sizeof(idt_ranking_options), .key_kind = kind}, &model));
+        assert_ok(idt_ranking_open(
+            &(idt_ranking_options){.size = sizeof(idt_ranking_options), .key_kind = kind}, &model));
         idti_batch_label label = test_first_label();
         for (uint64_t round = 0; round < test_scale(40, 4000); round++, label = test_next_label(label)) {
             uint64_t keys[64];
@@ -96,13 +101,20 @@ static void the_order_is_that_of_the_ranking_in_the_process(void **state) {
 }
 
 static void a_score_is_exact_or_its_delta_is_a_reject(void **state) {
-    static const int64_t edges[] = {0, 1000000000000000, MAX_SCORE / 2, MAX_SCORE, MAX_SCORE + MAX_SCORE / 2, 2 * MAX_SCORE, INT64_MAX - 2};
+    static const int64_t edges[] = {0,
+                                    1000000000000000,
+                                    MAX_SCORE / 2,
+                                    MAX_SCORE,
+                                    MAX_SCORE + MAX_SCORE / 2,
+                                    2 * MAX_SCORE,
+                                    INT64_MAX - 2};
     idt_store *store = open_ranking(state, IDT_KEY_NUMBER, (idt_redis_ranking_options){0});
     uint64_t random = test_seed();
     int64_t score = 0;
     size_t rejects = 0;
     for (uint64_t i = 0; i < test_scale(600, 30000); i++) {
-        int64_t near = edges[test_random(&random) % COUNT_OF(edges)] + (int64_t)(test_random(&random) % 5) - 2;
+        int64_t near =
+            edges[test_random(&random) % COUNT_OF(edges)] + (int64_t)(test_random(&random) % 5) - 2;
         int64_t delta = i == 9 ? INT64_MIN : test_random(&random) % 2 ? near : -near;
         if (i % 3 == 1 && near <= 2 * MAX_SCORE) /* land near an edge, instead of stepping by one */
             delta -= score;
@@ -122,7 +134,8 @@ static void a_score_is_exact_or_its_delta_is_a_reject(void **state) {
 static void assert_board(idt_store *store, uint64_t time_ms, const char *group, const char *wanted) {
     char keys[100] = "";
     size_t lengths[10], count, size, group_length = group ? strlen(group) : 0;
-    assert_ok(idt_redis_ranking_page_keys(store, time_ms, group, group_length, 0, 10, keys, sizeof keys, lengths, NULL, &count));
+    assert_ok(idt_redis_ranking_page_keys(store, time_ms, group, group_length, 0, 10, keys, sizeof keys,
+                                          lengths, NULL, &count));
     assert_string_equal(keys, wanted);
     assert_ok(idt_redis_ranking_size(store, time_ms, group, group_length, &size));
     assert_int_equal(size, count);
@@ -158,13 +171,18 @@ static void a_group_that_fails_leaves_the_batch_to_go_on_from_there(void **state
     const void *keys[] = {"a/1", "a/2", "b/1", "c/1"};
     size_t lengths[] = {3, 3, 3, 3};
     int64_t deltas[] = {1, 2, 3, 4}, totals[4];
-    idt_store_part part = {.size = sizeof part, .sequence = 1, .key_kind = IDT_KEY_TEXT, .parts = 1,
-                           .keys = {4, NULL, keys, lengths}, .deltas = deltas};
+    idt_store_part part = {.size = sizeof part,
+                           .sequence = 1,
+                           .key_kind = IDT_KEY_TEXT,
+                           .parts = 1,
+                           .keys = {4, NULL, keys, lengths},
+                           .deltas = deltas};
     test_redis(*state, "SET idtally:{%s/0}:ranking/b text", idt_store_name(store));
     for (int i = 0; i < 2; i++)
         assert_fails(idt_store_apply_part(store, &part, NULL), IDT_ERR_STORE, "WRONGTYPE");
-    assert_string_equal(test_redis(*state, "ZRANGE idtally:{%s/0}:ranking/a 0 -1 WITHSCORES", idt_store_name(store)),
-                        "a/2 -2 a/1 -1");
+    assert_string_equal(
+        test_redis(*state, "ZRANGE idtally:{%s/0}:ranking/a 0 -1 WITHSCORES", idt_store_name(store)),
+        "a/2 -2 a/1 -1");
     test_redis(*state, "DEL idtally:{%s/0}:ranking/b", idt_store_name(store));
     assert_ok(idt_store_apply_part(store, &part, NULL));
     assert_ok(idt_store_totals_keys(store, keys, lengths, 4, totals));
@@ -186,7 +204,8 @@ static void a_batch_goes_to_the_day_when_it_was_taken_and_old_days_expire(void *
     /* A zone where it is noon, so that no day ends during the test. */
     int64_t now_s = time(NULL), offset_s = 43200 - now_s % 86400;
     uint64_t midnight = (uint64_t)(now_s - 43200) * 1000;
-    idt_store *store = open_ranking(state, IDT_KEY_NUMBER,
+    idt_store *store = open_ranking(
+        state, IDT_KEY_NUMBER,
         (idt_redis_ranking_options){.period_s = 86400, .keep_s = 86400, .utc_offset_s = (int32_t)offset_s});
     apply_at(store, midnight, 1);
     apply_at(store, midnight + DAY_MS - 1, 1);
@@ -209,8 +228,8 @@ static void a_batch_goes_to_the_day_when_it_was_taken_and_old_days_expire(void *
     assert_ok(test_read(store, (uint64_t[]){2}, 1, &yesterday, scores, &included));
     assert_true(scores[0] == 0 && included);
     if (strcmp(*state, "cluster") != 0) {
-        const char *expiry = test_redis(*state, "EXPIRETIME idtally:{%s/0}:ranking86400@%lld", idt_store_name(store),
-                                        (long long)(midnight / 1000));
+        const char *expiry = test_redis(*state, "EXPIRETIME idtally:{%s/0}:ranking86400@%lld",
+                                        idt_store_name(store), (long long)(midnight / 1000));
         assert_int_equal(atoll(expiry), (midnight + 2 * DAY_MS) / 1000);
     }
     idt_store_close(store);
@@ -218,8 +237,9 @@ static void a_batch_goes_to_the_day_when_it_was_taken_and_old_days_expire(void *
 
 static void a_url_can_ask_for_a_ranking_beside_the_totals(void **state) {
     idt_store *totals = test_redis_open(*state, "", (idt_store_options){.key_kind = IDT_KEY_TEXT});
-    idt_store *ranking = test_redis_open(*state, "?ranking=1&period_s=4000000000&utc_offset_s=+3600&group_separator=t",
-                                         (idt_store_options){.name = idt_store_name(totals), .key_kind = IDT_KEY_TEXT});
+    idt_store *ranking =
+        test_redis_open(*state, "?ranking=1&period_s=4000000000&utc_offset_s=+3600&group_separator=t",
+                        (idt_store_options){.name = idt_store_name(totals), .key_kind = IDT_KEY_TEXT});
     idt_batch *batch = test_run_batch(test_first_label(), IDT_KEY_TEXT, 1, 5);
     assert_ok(idt_store_apply(totals, batch));
     assert_ok(idt_store_apply(ranking, batch));

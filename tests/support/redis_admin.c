@@ -46,6 +46,7 @@ const char *test_redis_url(const char *server, const char *rest) {
 }
 
 idt_store *test_redis_open(const char *server, const char *rest, idt_store_options options) {
-    return store_subject_open(&(store_subject){.url = test_redis_url(server, rest), .open = idt_redis_open}, options);
+    return store_subject_open(&(store_subject){.url = test_redis_url(server, rest), .open = idt_redis_open},
+                              options);
 }
 #endif

@@ -5,7 +5,7 @@
 /* NULL if that server was not started. */
 const char *test_server_url(const char *name);
 
-/* `action` is "freeze", "thaw", "crash", "revive" or "restart". Returns when it has taken effect. */
+/* `action` is one of its commands, such as "freeze" or "restart". Returns when it has taken effect. */
 void test_server(const char *action, const char *name);
 
 #endif

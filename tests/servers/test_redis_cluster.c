@@ -1,0 +1,180 @@
+/* Slots that move and nodes that fail, under a store and under four processes. */
+#include "support/crowd.h"
+#include "support/redis_admin.h"
+
+static const char *const nodes[] = {"cluster1", "cluster2", "cluster3"};
+
+typedef struct move {
+    int slot;
+    const char *from, *to;
+    char from_id[41], to_id[41];
+} move;
+
+static int port_of(const char *node) {
+    return atoi(strrchr(test_server_url(node), ':') + 1);
+}
+
+/* Marks the slot of a shard as on its way to the next node. */
+static move begin_move(const char *name, unsigned shard) {
+    move self = {.slot = atoi(test_redis(nodes[0], "CLUSTER KEYSLOT {%s/%u}", name, shard))};
+    for (size_t i = 0; i < COUNT_OF(nodes); i++)
+        if (strcmp(test_redis(nodes[i], "EXISTS {%s/%u}", name, shard), "0") == 0) {
+            self.from = nodes[i];
+            self.to = nodes[(i + 1) % COUNT_OF(nodes)];
+        }
+    require(self.from);
+    snprintf(self.from_id, sizeof self.from_id, "%s", test_redis(self.from, "CLUSTER MYID"));
+    snprintf(self.to_id, sizeof self.to_id, "%s", test_redis(self.to, "CLUSTER MYID"));
+    assert_string_equal(test_redis(self.to, "CLUSTER SETSLOT %d IMPORTING %s", self.slot, self.from_id),
+                        "OK");
+    assert_string_equal(test_redis(self.from, "CLUSTER SETSLOT %d MIGRATING %s", self.slot, self.to_id),
+                        "OK");
+    return self;
+}
+
+static bool move_one_key(const move *self) {
+    char key[200];
+    if (!snprintf(key, sizeof key, "%s", test_redis(self->from, "CLUSTER GETKEYSINSLOT %d 1", self->slot)))
+        return false;
+    assert_string_equal(
+        test_redis(self->from, "MIGRATE 127.0.0.1 %d %s 0 60000 AUTH p@ss/w0rd", port_of(self->to), key),
+        "OK");
+    return true;
+}
+
+static void finish_move(const move *self) {
+    while (move_one_key(self))
+        test_sleep_us(5000);
+    assert_string_equal(test_redis(self->to, "CLUSTER SETSLOT %d NODE %s", self->slot, self->to_id), "OK");
+    for (size_t i = 0; i < COUNT_OF(nodes); i++)
+        test_redis(nodes[i], "CLUSTER SETSLOT %d NODE %s", self->slot, self->to_id);
+}
+
+/* A node that has raised its epoch unknown to the others may lose the slot again, so let the news spread. */
+static void await_agreement(void) {
+    for (bool agreed = false; !agreed; test_sleep_us(10000)) {
+        long epochs[COUNT_OF(nodes)];
+        for (size_t i = 0; i < COUNT_OF(nodes); i++)
+            epochs[i] = atol(strstr(test_redis(nodes[i], "CLUSTER INFO"), "current_epoch:") +
+                             strlen("current_epoch:"));
+        agreed = epochs[0] == epochs[1] && epochs[1] == epochs[2];
+    }
+}
+
+static void totals_are_spread_over_the_nodes(void **state) {
+    (void)state;
+    idt_store *store = test_redis_open("cluster", "", (idt_store_options){.name = "spread"});
+    int64_t before = test_total(store, 1);
+    idt_batch *batch = test_run_batch(test_first_label(), IDT_KEY_NUMBER, 1000, 1);
+    assert_ok(idt_store_apply(store, batch));
+    assert_int_equal(test_totals_other_than(store, 1000, before + 1), 0);
+    for (size_t i = 0; i < COUNT_OF(nodes); i++)
+        assert_non_null(strstr(test_redis(nodes[i], "KEYS idtally:{spread/*}:totals"), "totals"));
+    idt_batch_free(batch);
+    idt_store_close(store);
+}
+
+static void a_batch_is_applied_once_at_every_stage_of_a_move(void **state) {
+    (void)state;
+    idt_store *store = test_redis_open("cluster", "", (idt_store_options){.part_keys = 7});
+    idt_store *hasty =
+        test_redis_open("cluster", "", (idt_store_options){.name = idt_store_name(store), .timeout_ms = 700});
+    idt_batch *batch = test_run_batch(test_first_label(), IDT_KEY_NUMBER, 1000, 1);
+    assert_ok(idt_store_apply(store, batch));
+    move slot = begin_move(idt_store_name(store), 5);
+    batch->label = test_next_label(batch->label);
+    assert_ok(idt_store_apply(store, batch));
+
+    assert_true(move_one_key(&slot)); /* half moved: that shard can take nothing, and the others go on */
+    batch->label = test_next_label(batch->label);
+    assert_int_equal(idt_store_apply(hasty, batch), IDT_ERR_TIMEOUT);
+    assert_in_range(test_totals_other_than(store, 1000, 3), 1, 1000);
+
+    while (move_one_key(&slot))
+        continue;
+    assert_ok(idt_store_apply(store, batch)); /* by ASK */
+    assert_int_equal(test_totals_other_than(store, 1000, 3), 0);
+    finish_move(&slot);
+    assert_ok(idt_store_apply(store, batch)); /* by MOVED */
+    batch->label = test_next_label(batch->label);
+    assert_ok(idt_store_apply(store, batch));
+    assert_int_equal(test_totals_other_than(store, 1000, 4), 0);
+    assert_int_equal(test_count_rejects(store, 0), 0);
+    await_agreement();
+    idt_batch_free(batch);
+    idt_store_close(hasty);
+    idt_store_close(store);
+}
+
+static int move_at_first_visit(void *name, const idt_store_keys *keys, const int64_t *totals) {
+    (void)keys, (void)totals;
+    if (*(char *)name) {
+        move slot = begin_move(name, 0);
+        finish_move(&slot);
+        *(char *)name = '\0';
+    }
+    return IDT_OK;
+}
+
+static void a_scan_fails_when_its_cursor_loses_its_meaning(void **state) {
+    (void)state;
+    idt_store *store = test_redis_open("cluster", "?shards=1", (idt_store_options){0});
+    idt_batch *batch = test_run_batch(test_first_label(), IDT_KEY_NUMBER, 5000, 1);
+    char name[64];
+    snprintf(name, sizeof name, "%s", idt_store_name(store));
+    assert_ok(idt_store_apply(store, batch));
+    assert_fails(idt_store_scan(store, move_at_first_visit, name), IDT_ERR_STORE, "during the scan");
+    await_agreement();
+    idt_batch_free(batch);
+    idt_store_close(store);
+}
+
+static void four_processes_stay_exact_while_slots_move(void **state) {
+    (void)state;
+    static const char *const forms[] = {"", "?ranking=1"};
+    for (size_t form = 0; form < COUNT_OF(forms); form++) {
+        idt_store *store = test_redis_open("cluster", forms[form], (idt_store_options){0});
+        store_subject subject = {.url = test_redis_url("cluster", forms[form]), .open = idt_redis_open};
+        test_crowd *crowd =
+            test_crowd_start(&subject, (idt_store_options){.name = idt_store_name(store), .part_keys = 8});
+        for (unsigned i = 0; i < test_scale(2, 40); i++) {
+            test_crowd_await_success(crowd);
+            move slot = begin_move(idt_store_name(store), form ? 0 : i % 16);
+            finish_move(&slot);
+            await_agreement();
+        }
+        assert_int_equal(test_totals_other_than(store, CROWD_KEYS, test_crowd_finish(crowd)), 0);
+        assert_int_equal(test_count_rejects(store, 0), 0);
+        idt_store_close(store);
+    }
+}
+
+static void a_store_outlives_the_node_that_its_url_names(void **state) {
+    (void)state;
+    idt_store *store;
+    for (;; idt_store_close(store)) {
+        store = test_redis_open("cluster1", "?shards=1", (idt_store_options){0});
+        if (strncmp(test_redis("cluster1", "EXISTS {%s/0}", idt_store_name(store)), "MOVED", 5) == 0)
+            break;
+    }
+    assert_ok(test_apply_one(store, 1, 5));
+    test_server("crash", "cluster1");
+    test_redis("cluster2", "CLIENT KILL TYPE normal");
+    test_redis("cluster3", "CLIENT KILL TYPE normal");
+    int64_t total = 0;
+    int statuses[] = {test_apply_one(store, 1, 2), idt_store_totals(store, (uint64_t[]){1}, 1, &total)};
+    test_server("revive", "cluster1");
+    assert_true(statuses[0] == IDT_OK && statuses[1] == IDT_OK && total == 7);
+    idt_store_close(store);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(totals_are_spread_over_the_nodes),
+        cmocka_unit_test(a_batch_is_applied_once_at_every_stage_of_a_move),
+        cmocka_unit_test(a_scan_fails_when_its_cursor_loses_its_meaning),
+        cmocka_unit_test(four_processes_stay_exact_while_slots_move),
+        cmocka_unit_test(a_store_outlives_the_node_that_its_url_names),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
