@@ -6,6 +6,7 @@
 #include <cinttypes>
 #include <cstdio>
 #include <list>
+#include <string>
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -33,6 +34,7 @@ class coprocess {
         answers = fdopen(up[0], "r");
         bench_check(requests && answers);
         ready = answered();
+        greeting = line;
     }
 
     coprocess(const coprocess &) = delete;
@@ -46,6 +48,7 @@ class coprocess {
 
     // False if the program or one of its packages is missing.
     bool ready;
+    std::string greeting; // its first line
 
     bench_subject subject(const char *name, const char *routine) {
         return {.name = name,
@@ -64,9 +67,9 @@ class coprocess {
     pid_t child = 0;
     FILE *requests, *answers;
     std::list<call> calls;
+    char line[1024] = "";
 
     bool answered() {
-        char line[64];
         return fgets(line, sizeof line, answers) != nullptr;
     }
 

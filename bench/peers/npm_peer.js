@@ -1,9 +1,9 @@
 // The npm packages as a coprocess (see coprocess.hpp). The argument is the folder that they are installed in.
 'use strict';
 
-const assert = require('node:assert');
 const path = require('node:path');
-const readline = require('node:readline');
+
+const { INPUTS, serve } = require('./serve');
 
 const load = require('node:module').createRequire(path.resolve(process.argv[2], 'peer.js'));
 /** @type {typeof import('sqids').default} */
@@ -13,12 +13,7 @@ const Hashids = load('hashids/cjs');
 /** @type {typeof import('typeid-js')} */
 const { typeidUnboxed, fromString, toUUIDBytes } = load('typeid-js');
 
-const INPUTS = 4096;
-
-/**
- * Each routine does one operation and says whether the result is right.
- * @type {Record<string, (input: number) => boolean>}
- */
+/** @type {Record<string, import('./serve').Routine>} */
 const routines = {};
 
 /**
@@ -43,18 +38,4 @@ const typeids = Array.from({ length: INPUTS }, () => typeidUnboxed('post'));
 routines['typeid/generate'] = () => typeidUnboxed('post').length === 31;
 routines['typeid/parse'] = (i) => toUUIDBytes(fromString(typeids[i], 'post'))[6] >> 4 === 7;
 
-/**
- * @param {(input: number) => boolean} routine
- * @param {number} count
- */
-function repeat(routine, count) {
-    for (let i = 0; i < count; i++) assert(routine(i % INPUTS));
-}
-
-for (const routine of Object.values(routines)) repeat(routine, 2 * INPUTS); // lets the compiler optimise it
-console.log('ready');
-readline.createInterface({ input: process.stdin }).on('line', (line) => {
-    const [name, count] = line.split(' ');
-    repeat(routines[name], Number(count));
-    console.log('done');
-});
+serve(routines);

@@ -56,7 +56,7 @@ int idt_dated_format(const idt_sqids *sqids, const char *prefix, uint32_t month,
         status = idti_fail_capacity(written, capacity);
     if (status == IDT_OK)
         memcpy(text, id, written);
-    return idti_text_finish(status, text, capacity, written, length);
+    return idti_text_end(status, text, capacity, written, length);
 }
 
 int idt_dated_parse(const idt_sqids *sqids, const char *prefix, const char *text, size_t length,

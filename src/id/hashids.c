@@ -121,7 +121,7 @@ int idt_hashids_encode(const idt_hashids *hashids, const uint64_t *numbers, size
         if (hashids->wide_count)
             status = widen(hashids, text, capacity, &written);
     }
-    return idti_text_finish(status, text, capacity, written, length);
+    return idti_text_end(status, text, capacity, written, length);
 }
 
 static int fail_not_an_id(void) {
@@ -251,7 +251,7 @@ int idt_hashids_encode_hex(const idt_hashids *hashids, const char *hex, size_t h
     uint64_t *groups = reserve(&space, count, sizeof *groups);
     int status = groups ? read_hex(hex, hex_length, groups) : idti_fail_memory();
     status = status == IDT_OK ? idt_hashids_encode(hashids, groups, count, text, capacity, length)
-                              : idti_text_finish(status, text, capacity, 0, length);
+                              : idti_text_end(status, text, capacity, 0, length);
     release(&space);
     return status;
 }
@@ -267,5 +267,5 @@ int idt_hashids_decode_hex(const idt_hashids *hashids, const char *text, size_t 
     if (status == IDT_OK)
         status = write_hex(groups, count, hex, capacity, &written);
     release(&space);
-    return idti_text_finish(status, hex, capacity, written, hex_length);
+    return idti_text_end(status, hex, capacity, written, hex_length);
 }

@@ -1,4 +1,4 @@
-/* An OpenSSL cipher context may serve one thread at a time, and making one costs ten blocks or more. So a
+/* An OpenSSL cipher context may serve one thread at a time, and making one costs far more than a block. So a
  * sealer keeps a master context for each key, which is only ever copied, and slots that hold the copies.
  *
  * A slot's contexts belong to the thread that set its `busy`. Nobody waits: a thread that finds a slot busy
@@ -46,7 +46,6 @@ struct idt_sealer {
 static _Thread_local unsigned usual_slot;
 
 static int fail_openssl(void) {
-    ERR_clear_error();
     return idti_fail(IDT_ERR_RANDOM, "OpenSSL cannot provide AES-256 and SHA-256");
 }
 
@@ -93,9 +92,11 @@ int idt_sealer_open(const char *prefix, const uint8_t *keys, size_t key_count, i
     memset(made, 0, sizeof *made);
     memcpy(made->prefix, prefix, strlen(prefix) + 1);
     made->key_count = key_count;
+    ERR_set_mark(); /* the host's TLS code must not find our errors */
     bool ready = make_tag(made) && make_master(made, SEALING, keys);
     for (size_t i = 0; ready && i < key_count; i++)
         ready = make_master(made, i, keys + i * IDT_SEALER_KEY_SIZE);
+    ERR_pop_to_mark();
     if (!ready) {
         idt_sealer_close(made);
         return fail_openssl();
@@ -129,11 +130,14 @@ static slot *borrow(idt_sealer *sealer) {
 }
 
 static EVP_CIPHER_CTX *copy_of(const EVP_CIPHER_CTX *master) {
+    ERR_set_mark();
     EVP_CIPHER_CTX *copy = EVP_CIPHER_CTX_new();
-    if (copy && EVP_CIPHER_CTX_copy(copy, master))
-        return copy;
-    EVP_CIPHER_CTX_free(copy);
-    return NULL;
+    if (copy && !EVP_CIPHER_CTX_copy(copy, master)) {
+        EVP_CIPHER_CTX_free(copy);
+        copy = NULL;
+    }
+    ERR_pop_to_mark();
+    return copy;
 }
 
 static int run_cipher(idt_sealer *sealer, size_t which, const void *in, void *out) {

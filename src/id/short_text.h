@@ -39,7 +39,7 @@ static inline int idti_refuse(int status, const char *cause) {
 #define idti_fail_overflow() idti_refuse(IDT_ERR_RANGE, "the ID holds a number of more than 64 bits")
 
 /* Ends the `written` bytes of text. After a failure the text is empty. */
-static inline int idti_text_finish(int status, char *text, size_t capacity, size_t written, size_t *length) {
+static inline int idti_text_end(int status, char *text, size_t capacity, size_t written, size_t *length) {
     if (idti_unlikely(status != IDT_OK))
         written = 0;
     if (idti_likely(capacity))

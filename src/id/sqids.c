@@ -134,10 +134,11 @@ int idt_sqids_shuffle_alphabet(const char *alphabet, const void *secret, size_t 
     for (size_t i = 0; i < size; i++) {
         ranked[i].character = alphabet[i];
         label[sizeof label - 2] = (uint8_t)alphabet[i];
-        if (!HMAC(EVP_sha256(), label, sizeof label - 1, secret, secret_length, ranked[i].rank, NULL)) {
-            ERR_clear_error();
+        ERR_set_mark(); /* the host's TLS code must not find our errors */
+        bool done = HMAC(EVP_sha256(), label, sizeof label - 1, secret, secret_length, ranked[i].rank, NULL);
+        ERR_pop_to_mark();
+        if (!done)
             return idti_fail(IDT_ERR_RANDOM, "OpenSSL cannot compute HMAC-SHA-256");
-        }
     }
     qsort(ranked, size, sizeof *ranked, by_rank);
     for (size_t i = 0; i < size; i++)
@@ -211,7 +212,7 @@ int idt_sqids_encode_one(const idt_sqids *sqids, uint64_t number, char *text, si
     IDTI_NEED(text);
     size_t written;
     int status = encode(sqids, &number, 1, text, capacity, &written);
-    return idti_text_finish(status, text, capacity, written, length);
+    return idti_text_end(status, text, capacity, written, length);
 }
 
 static __attribute__((noinline)) int encode_any(const idt_sqids *sqids, const uint64_t *numbers, size_t count,
@@ -223,7 +224,7 @@ static __attribute__((noinline)) int encode_any(const idt_sqids *sqids, const ui
     int status = count      ? encode(sqids, numbers, count, text, capacity, &written)
                  : capacity ? IDT_OK
                             : idti_fail_capacity(0, 0);
-    return idti_text_finish(status, text, capacity, written, length);
+    return idti_text_end(status, text, capacity, written, length);
 }
 
 int idt_sqids_encode(const idt_sqids *sqids, const uint64_t *numbers, size_t count, char *text,
@@ -324,7 +325,7 @@ int idt_sqids_encode_many(const idt_sqids *sqids, const uint64_t *numbers, size_
         if (idti_unlikely(status == IDT_ERR_BUFFER))
             idti_describe("a buffer of %zu bytes holds only %zu of the %zu IDs", capacity, i, count);
     }
-    return idti_text_finish(status, text, capacity, used, length);
+    return idti_text_end(status, text, capacity, used, length);
 }
 
 int idt_sqids_decode_many(const idt_sqids *sqids, const char *text, size_t length, char separator,

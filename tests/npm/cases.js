@@ -11,7 +11,10 @@ const { TypeID } = require('typeid-js');
 const ulid = require('ulid');
 
 const CASES = process.env.IDT_TEST_SOAK ? 200000 : 5000;
-const seed = crypto.createHash('sha256').update(process.env.IDT_TEST_SEED ?? '').digest();
+const seed = crypto
+    .createHash('sha256')
+    .update(process.env.IDT_TEST_SEED ?? '')
+    .digest();
 const stream = crypto.createCipheriv('aes-256-ctr', seed, Buffer.alloc(16));
 
 const bytes = (count) => stream.update(Buffer.alloc(count));
@@ -99,7 +102,11 @@ function* typeidCases() {
         const id = attempt(() => TypeID.fromString(text));
         // The package makes up a new ID where the suffix is missing.
         const valid = id?.toString() === text;
-        yield { text, prefix: id?.getType() ?? '', hex: valid ? Buffer.from(id.toUUIDBytes()).toString('hex') : '' };
+        yield {
+            text,
+            prefix: id?.getType() ?? '',
+            hex: valid ? Buffer.from(id.toUUIDBytes()).toString('hex') : '',
+        };
     }
 }
 
@@ -107,7 +114,12 @@ function* ulidCases() {
     const made = ulid.ulid(1 + below(2 ** 48 - 1), () => below(32) / 32);
     for (const text of [made, made.toLowerCase(), damage(made, [...'078ZzUu*'])]) {
         const hex = attempt(() => ulid.ulidToUUID(text));
-        yield { text, hex: hex ?? '', canonical: hex ? ulid.uuidToULID(hex) : '', unix_ms: hex ? ulid.decodeTime(text) : '' };
+        yield {
+            text,
+            hex: hex ?? '',
+            canonical: hex ? ulid.uuidToULID(hex) : '',
+            unix_ms: hex ? ulid.decodeTime(text) : '',
+        };
     }
 }
 

@@ -1,0 +1,3 @@
+module idtally
+
+go 1.19
