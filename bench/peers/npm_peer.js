@@ -8,7 +8,7 @@ const { INPUTS, serve } = require('./serve');
 const load = require('node:module').createRequire(path.resolve(process.argv[2], 'peer.js'));
 /** @type {typeof import('sqids').default} */
 const Sqids = load('sqids').default;
-/** @type {typeof import('hashids').default} */
+/** @type {typeof import('hashids/cjs')} */
 const Hashids = load('hashids/cjs');
 /** @type {typeof import('typeid-js')} */
 const { typeidUnboxed, fromString, toUUIDBytes } = load('typeid-js');
