@@ -58,7 +58,7 @@ def bar_chart(title: str, unit: str, groups: Mapping[str, Mapping[str, float]], 
     top = 44
     if len(series) > 1:
         x = MARGIN
-        for name, colour in zip(series, COLOURS):
+        for name, colour in zip(series, COLOURS, strict=False):
             heading.append(f'<rect x="{x}" y="{top - 2}" width="11" height="11" fill="{colour}"/>')
             heading.append(_text(x + 16, top + 8, name))
             x += 36 + CHARACTER * len(name)

@@ -62,7 +62,7 @@ static void cut_connections_repeat_no_number(void **state) {
     test_proxy *proxy = test_proxy_open(url);
     idt_store *stores[] = {open_impatient(test_proxy_url(proxy)), open_impatient(subject.url)};
     const char *name = fresh_label();
-    const char *markers[] = {name, "COMMIT"};
+    const char *markers[] = {name, "INSERT INTO idtally__sequences"}; /* MySQL gets the name in hex */
     uint64_t numbers[12];
     size_t count = 0;
     for (test_cut cut = TEST_CUT_BEFORE; cut <= TEST_CUT_LATE; cut++)
