@@ -59,7 +59,7 @@ typedef struct reader {
     uint64_t line;
     size_t length;
     bool after_return;
-    char text[MAX_LINE];
+    char *text;
 } reader;
 
 static void end_line(reader *lines) {
@@ -87,10 +87,8 @@ static void take_byte(reader *lines, char byte) {
 }
 
 static void read_lines(int file, const char *name, const char *keep, cli_visit *visit, void *context) {
-    static reader lines;
-    lines.name = name, lines.keep = keep, lines.visit = visit, lines.context = context;
-    lines.line = 0, lines.after_return = false;
-    char chunk[READ_SIZE];
+    static char line[MAX_LINE], chunk[READ_SIZE];
+    reader lines = {.name = name, .keep = keep, .visit = visit, .context = context, .text = line};
     for (ssize_t got; (got = read(file, chunk, sizeof chunk)) != 0;) {
         if (got < 0)
             cli_fail("cannot read %s: %s", name, strerror(errno));

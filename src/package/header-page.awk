@@ -42,7 +42,7 @@ function end_entry() {
 function summary_of(text) {
     sub(/\n\n.*/, "", text)
     gsub(/\n/, " ", text)
-    sub(/\. .*/, "", text)
+    sub(/\.( .*)?$/, "", text)
     sub(/^idtally: /, "", text)
     return text
 }

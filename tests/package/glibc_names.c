@@ -64,8 +64,8 @@ int __snprintf_chk(char *text, size_t capacity, int flag, size_t size, const cha
 }
 
 #undef fcntl64
-int fcntl64(int descriptor, int command, ...) {
-    FORWARD(command, fcntl(descriptor, command, va_arg(arguments, void *)));
+int fcntl64(int fd, int cmd, ...) {
+    FORWARD(cmd, fcntl(fd, cmd, va_arg(arguments, void *)));
 }
 
 /* OpenSSL's asynchronous jobs, which nothing here starts. */

@@ -4,21 +4,27 @@ MUSL_ROOT := $(abspath $(BUILD))/musl-root
 ARM_ROOT := $(abspath $(BUILD))/aarch64-root
 PORT_CFLAGS := -O2 -Werror
 
-.PHONY: test-clang test-musl test-aarch64
+.PHONY: test-port test-clang test-musl test-aarch64
+test-port: all test $(BUILD)/unload
+	@$(RUNNER) $(BUILD)/unload $(BUILD)/libidtally-sqlite.so
+
+$(BUILD)/unload: $(BUILD)/obj/static/tests/package/unload.o
+	$(LINK) -o $@ $^ -Wl,--disable-new-dtags,-rpath,$(abspath $(BUILD)) $(LDLIBS)
+
 test-clang: ## run the quick tests built by clang
 	@.ci/need clang
-	@$(MAKE) all test BUILD=$(BUILD)/clang CC=clang CFLAGS='$(PORT_CFLAGS)'
+	@$(MAKE) test-port BUILD=$(BUILD)/clang CC=clang CFLAGS='$(PORT_CFLAGS)'
 
 test-musl: $(MUSL_ROOT)/ready ## run the quick tests on musl
 	@PKG_CONFIG_LIBDIR=$(MUSL_ROOT)/lib/pkgconfig \
-	    $(MAKE) all test BUILD=$(BUILD)/musl CC=musl-gcc CFLAGS='$(PORT_CFLAGS)' \
+	    $(MAKE) test-port BUILD=$(BUILD)/musl CC=musl-gcc CFLAGS='$(PORT_CFLAGS)' \
 	    CPPFLAGS='-isystem $(MUSL_ROOT)/include' LDFLAGS='-L$(MUSL_ROOT)/lib -Wl,-rpath,$(MUSL_ROOT)/lib' \
 	    LDLIBS='-Wl,--allow-shlib-undefined,--no-as-needed -lglibc-names'
 
 test-aarch64: $(ARM_ROOT)/ready ## cross-build for AArch64 and run the quick tests under qemu
 	@PKG_CONFIG_LIBDIR=$(ARM_ROOT)/lib/pkgconfig \
 	    RUNNER='qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=$(ARM_ROOT)/lib' \
-	    $(MAKE) all test BUILD=$(BUILD)/aarch64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
+	    $(MAKE) test-port BUILD=$(BUILD)/aarch64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
 	    CFLAGS='$(PORT_CFLAGS)' CPPFLAGS='-isystem $(ARM_ROOT)/include' \
 	    LDFLAGS='-L$(ARM_ROOT)/lib -Wl,-rpath-link,$(ARM_ROOT)/lib'
 
