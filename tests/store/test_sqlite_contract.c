@@ -1,14 +1,8 @@
-#include "support/store_contract.h"
-
-#ifdef IDT_WITH_SQLITE
-#include <idtally/sqlite.h>
+#include "support/sql_subjects.h"
 
 int main(void) {
-    return store_contract_run(
-        &(store_subject){.name = "sqlite", .url = test_path("contract.db"), .open = idt_sqlite_open});
+    sql_subject sqlite;
+    if (!sql_subject_find("sqlite", &sqlite))
+        return 0;
+    return store_contract_run(&sqlite.store) + sql_tables_run(&sqlite) + sql_ledger_run(&sqlite);
 }
-#else
-int main(void) {
-    return 0;
-}
-#endif

@@ -33,6 +33,7 @@ enum {
     /* MySQL's numbers, which MariaDB's header lacks. */
     MYSQL_LOCK_NOWAIT = 3572,
     MYSQL_CHECK_VIOLATED = 3819,
+    MYSQL_CANNOT_CONVERT = 3854,
     MYSQL_IDLE_TOO_LONG = 4031
 };
 
@@ -192,7 +193,11 @@ int idti_mysql_connect(sql_connection *connection) {
     if (address->tls >= TLS_REQUIRED && !mysql_get_ssl_cipher(client))
         return idti_sql_fail(connection, SQL_FAULT_OTHER,
                              "TLS is required, but the server does not offer it");
-    fcntl(mysql_get_socket(client), F_SETFD, FD_CLOEXEC);
+    /* The client leaves its socket blocking, and with TLS then blocks on it. Up to here, its own connect
+     * time-out has bounded that. */
+    int fd = mysql_get_socket(client);
+    if (fcntl(fd, F_SETFL, O_NONBLOCK) || fcntl(fd, F_SETFD, FD_CLOEXEC))
+        return idti_fail_errno("set up", "a socket");
     return set_up_session(connection);
 }
 
@@ -225,6 +230,9 @@ static sql_fault fault_of(unsigned code, const char *state) {
     case ER_NO_SUCH_TABLE:
         return SQL_FAULT_MISSING;
     case ER_SIGNAL_EXCEPTION:
+    case ER_INVALID_CHARACTER_STRING:
+    case ER_CANNOT_CONVERT_CHARACTER:
+    case MYSQL_CANNOT_CONVERT:
     case MYSQL_CHECK_VIOLATED:
         return SQL_FAULT_REFUSED;
     default:
