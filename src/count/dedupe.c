@@ -13,21 +13,14 @@
  *    every access to a slot is sequentially consistent; it spoils the later one before it goes on.
  * 4. Anybody may finish a pending entry, so a caller that is stopped or killed holds up nobody.
  */
-#include "count/dedupe.h"
-
+#include "base/bytes.h"
 #include "base/deadline.h"
 #include "base/hash.h"
+#include "count/dedupe_bucket.h"
 #include "count/keys.h"
 
-#define TIME_BITS 28
-#define TIME_MASK ((UINT64_C(1) << TIME_BITS) - 1)
-#define PENDING UINT64_C(1)
-#define MAX_STEP_BACK UINT64_C(4200000) /* ticks */
 #define MAX_TIME_MS (UINT64_C(1) << 62)
 #define AGE_OF_EMPTY INT64_MAX
-
-#define EACH_SLOT(i) _Pragma("GCC unroll 8") for (unsigned i = 0; (i) < IDTI_DEDUPE_SLOTS; (i)++)
-#define HOT __attribute__((always_inline)) static inline
 
 typedef _Atomic uint64_t slot;
 
@@ -45,53 +38,19 @@ typedef struct entry {
 
 /* The largest word that makes this view a repeat. */
 HOT uint64_t ceiling(view seen) {
-    return seen.print + 2 * (seen.now + MAX_STEP_BACK) + PENDING;
+    return seen.print + 2 * (seen.now + IDTI_DEDUPE_STEP_BACK) + PENDING;
 }
 
-/* The words that make it a repeat lie less than this below the ceiling. */
-HOT uint64_t repeat_span(const idt_dedupe *filter) {
-    return 2 * (MAX_STEP_BACK + filter->window);
-}
+#define EACH_NEAR(index, copy, top)                                                                          \
+    for (unsigned bits = slots_near(copy, top), (index);                                                     \
+         bits && ((index) = (unsigned)__builtin_ctz(bits), true); bits &= bits - 1)
 
-/* Slots are kept an eighth of a window longer, for views whose time steps back. */
-HOT int64_t reusable_age(const idt_dedupe *filter) {
-    return (int64_t)(filter->window + filter->window / 8);
-}
-
-HOT int64_t search_ending_age(const idt_dedupe *filter) {
-    return reusable_age(filter) + (int64_t)filter->window;
-}
-
-/* How far below `top` the nearest word of the bucket lies. No branch: the slot is unpredictable. */
-HOT uint64_t nearest(idti_dedupe_bucket *bucket, uint64_t top, uint64_t words[IDTI_DEDUPE_SLOTS]) {
-    uint64_t least = UINT64_MAX;
-    EACH_SLOT(i) {
-        words[i] = atomic_load(&bucket->slots[i]);
-        least = top - words[i] < least ? top - words[i] : least;
-    }
-    return least;
-}
-
-HOT uint64_t half_ticks_since(uint64_t word, uint64_t newest) {
-    return (2 * newest + PENDING - word) & TIME_MASK;
-}
-
-/* `words` were read before this call, so `newest` covers them: its writers raise it before they place one. */
-HOT entry oldest(const idt_dedupe *filter, idti_dedupe_bucket *bucket, const uint64_t *words, uint64_t now) {
-    uint64_t newest = atomic_load(&filter->file->newest), most = 0;
-    EACH_SLOT(i) {
-        uint64_t ranked = (half_ticks_since(words[i], newest) | -(uint64_t)!words[i]) << 3 | i;
-        most = ranked > most ? ranked : most;
-    }
-    uint64_t word = words[most & 7];
-    return (entry){&bucket->slots[most & 7], word,
-                   word ? (int64_t)((most >> 4) + now - newest) : AGE_OF_EMPTY};
-}
-
-HOT entry own_entry(idti_dedupe_bucket *bucket, const uint64_t *words, uint64_t top, uint64_t distance) {
-    unsigned index = 0;
-    EACH_SLOT(i) index = words[i] == top - distance ? i : index;
-    return (entry){&bucket->slots[index], top - distance, (int64_t)(distance / 2 - MAX_STEP_BACK)};
+/* `copy` was read before this call, so `newest` covers it: writers raise that before they place an entry. */
+HOT entry oldest(const idt_dedupe *filter, idti_dedupe_bucket *bucket, const snapshot *copy, uint64_t now) {
+    uint64_t newest = atomic_load(&filter->file->newest), ranked = oldest_slot(copy, newest);
+    uint64_t word = copy->words[ranked % 8];
+    return (entry){&bucket->slots[ranked % 8], word,
+                   word ? (int64_t)(ranked / 8 + now - newest) : AGE_OF_EMPTY};
 }
 
 HOT bool replace(slot *place, uint64_t word, uint64_t with) {
@@ -111,26 +70,22 @@ HOT void raise_to(_Atomic uint64_t *mark, uint64_t tick) {
 
 /* Invariant 3. `seen.now` is the tick of the pending entry at `place`, and no rival lies beyond `last`. */
 HOT bool confirm(const idt_dedupe *filter, view seen, slot *place, const idti_dedupe_bucket *last) {
-    uint64_t top = ceiling(seen), pending = seen.print + 2 * seen.now + PENDING, words[IDTI_DEDUPE_SLOTS];
+    uint64_t top = ceiling(seen), pending = seen.print + 2 * seen.now + PENDING;
     for (idti_dedupe_bucket *bucket = seen.home;; bucket++) {
-        unsigned matches = 0;
-        EACH_SLOT(i) {
-            words[i] = atomic_load(&bucket->slots[i]);
-            matches += top - words[i] < repeat_span(filter);
-        }
-        bool holds_ours = (uintptr_t)place - (uintptr_t)bucket < sizeof *bucket;
-        for (unsigned i = 0; idti_unlikely(matches != holds_ours) && i < IDTI_DEDUPE_SLOTS; i++) {
+        snapshot copy;
+        read_bucket(bucket, &copy);
+        EACH_NEAR(i, &copy, top) {
             slot *rival = &bucket->slots[i];
-            if (rival == place || top - words[i] >= repeat_span(filter))
+            if (idti_likely(rival == place) || top - copy.words[i] >= filter->repeat_span)
                 continue;
-            if (!(words[i] & PENDING) || rival < place) {
+            if (!(copy.words[i] & PENDING) || rival < place) {
                 spoil(place, pending);
                 return false;
             }
-            if (!spoil(rival, words[i]))
+            if (!spoil(rival, copy.words[i]))
                 return false;
         }
-        if (bucket == last || oldest(filter, bucket, words, seen.now).age >= search_ending_age(filter))
+        if (bucket == last || oldest(filter, bucket, &copy, seen.now).age >= filter->search_ending_age)
             return replace(place, pending, pending - PENDING);
     }
 }
@@ -144,24 +99,30 @@ typedef enum finding {
 } finding;
 
 HOT finding search(const idt_dedupe *filter, view seen, entry *found) {
-    uint64_t top = ceiling(seen), words[IDTI_DEDUPE_SLOTS];
+    uint64_t top = ceiling(seen);
     finding result = NO_ROOM;
     *found = (entry){.age = INT64_MIN};
     for (idti_dedupe_bucket *bucket = seen.home; bucket < seen.home + IDTI_DEDUPE_REACH; bucket++) {
-        uint64_t distance = nearest(bucket, top, words);
-        if (distance < repeat_span(filter)) {
-            *found = own_entry(bucket, words, top, distance);
-            return found->word & PENDING ? UNFINISHED : REPEAT;
+        snapshot copy;
+        read_bucket(bucket, &copy);
+        EACH_NEAR(i, &copy, top) {
+            uint64_t distance = top - copy.words[i];
+            entry own = {&bucket->slots[i], copy.words[i], (int64_t)(distance / 2 - IDTI_DEDUPE_STEP_BACK)};
+            if (distance < filter->repeat_span) {
+                *found = own;
+                return own.word & PENDING ? UNFINISHED : REPEAT;
+            }
+            if (distance <= TIME_MASK && result == NO_ROOM) {
+                *found = own;
+                result = EXPIRED;
+            }
         }
-        entry eldest = oldest(filter, bucket, words, seen.now);
-        if (result == NO_ROOM && distance <= TIME_MASK) {
-            *found = own_entry(bucket, words, top, distance);
-            result = EXPIRED;
-        } else if (result == NO_ROOM && eldest.age > found->age) {
+        entry eldest = oldest(filter, bucket, &copy, seen.now);
+        if (result == NO_ROOM && eldest.age > found->age) {
             *found = eldest;
-            result = eldest.age >= reusable_age(filter) ? ROOM : NO_ROOM;
+            result = eldest.age >= filter->reusable_age ? ROOM : NO_ROOM;
         }
-        if (eldest.age >= search_ending_age(filter))
+        if (eldest.age >= filter->search_ending_age)
             return result;
     }
     /* The grace gives way before a view goes unrecorded. */
@@ -171,7 +132,7 @@ HOT finding search(const idt_dedupe *filter, view seen, entry *found) {
 /* A step back beyond the limit means that the clock was set, or that an earlier time was wrong. Going along
  * with it keeps one time far in the future from making every slot look young. */
 HOT bool follow_clock(idti_dedupe_file *file, uint64_t now) {
-    if (idti_likely(atomic_load(&file->newest) <= now + MAX_STEP_BACK)) {
+    if (idti_likely(atomic_load(&file->newest) <= now + IDTI_DEDUPE_STEP_BACK)) {
         raise_to(&file->newest, now);
         return false;
     }
@@ -187,10 +148,10 @@ __attribute__((noinline, cold)) static bool finish_for_other(const idt_dedupe *f
 }
 
 HOT bool place(const idt_dedupe *filter, view seen, entry room) {
-    /* Whoever read that slot before we replaced it cannot have passed its bucket, and the others see us. */
+    /* If the slot ends searches, nobody who read it before now has passed its bucket, and the rest see us. */
     size_t ahead = (size_t)(room.slot - seen.home->slots) / IDTI_DEDUPE_SLOTS;
     const idti_dedupe_bucket *last =
-        seen.home + (room.age >= search_ending_age(filter) ? ahead : IDTI_DEDUPE_REACH - 1);
+        seen.home + (room.age >= filter->search_ending_age ? ahead : IDTI_DEDUPE_REACH - 1);
     return replace(room.slot, room.word, seen.print + 2 * seen.now + PENDING) &&
            confirm(filter, seen, room.slot, last);
 }
@@ -200,20 +161,22 @@ __attribute__((noinline)) static int admit(const idt_dedupe *filter, idti_dedupe
     idti_dedupe_file *file = filter->file;
     view seen = {home, print, now};
     bool clock_was_set = follow_clock(file, now);
-    for (bool counts = false; !counts;) {
+    for (;;) {
         entry found;
         finding result = search(filter, seen, &found);
-        if (result == REPEAT) {
+        if (idti_unlikely(result == REPEAT)) {
             *first = 0;
             return IDT_OK;
         }
-        if (result == NO_ROOM) {
+        if (idti_unlikely(result == NO_ROOM)) {
             atomic_fetch_add(&file->full, 1);
             break;
         }
-        if (result == ROOM && found.word && found.age < (int64_t)(now + filter->window))
+        if (result == ROOM && found.age < (int64_t)(now + filter->window))
             raise_to(&file->forgotten, now + filter->window - (uint64_t)found.age);
-        counts = result == UNFINISHED ? finish_for_other(filter, seen, found) : place(filter, seen, found);
+        if (idti_likely(result == UNFINISHED ? finish_for_other(filter, seen, found)
+                                             : place(filter, seen, found)))
+            break;
     }
     if (idti_unlikely(clock_was_set || now < atomic_load(&file->forgotten)))
         atomic_fetch_add(&file->late, 1);
@@ -221,17 +184,52 @@ __attribute__((noinline)) static int admit(const idt_dedupe *filter, idti_dedupe
     return IDT_OK;
 }
 
-HOT int check(const idt_dedupe *filter, uint64_t key_hash, const void *viewer, size_t length,
-              uint64_t unix_ms, int *first) {
-    uint64_t hash = idti_hash_bytes(viewer, length, key_hash ^ filter->label.secrets[1]);
+/* A repeat in the home bucket is answered here, with no store to shared memory. */
+HOT int check(const idt_dedupe *filter, uint64_t hash, uint64_t unix_ms, int *first) {
     view seen = {&filter->file->buckets[(uint64_t)((__uint128_t)hash * filter->homes >> 64)],
                  hash << TIME_BITS, idti_likely(filter->tick_ms == 1) ? unix_ms : unix_ms / filter->tick_ms};
-    uint64_t words[IDTI_DEDUPE_SLOTS], distance = nearest(seen.home, ceiling(seen), words);
-    if (distance < repeat_span(filter) && distance & PENDING) { /* odd: the bit is clear in the word */
-        *first = 0;
-        return IDT_OK;
+    __builtin_prefetch(seen.home);
+    __builtin_prefetch(seen.home + 1);
+    snapshot copy;
+    read_bucket(seen.home, &copy);
+    unsigned near = slots_near(&copy, ceiling(seen));
+    if (near) {
+        uint64_t word = atomic_load(&seen.home->slots[__builtin_ctz(near)]);
+        if (idti_likely(ceiling(seen) - word < filter->repeat_span && !(word & PENDING))) {
+            *first = 0;
+            return IDT_OK;
+        }
     }
     return admit(filter, seen.home, seen.print, seen.now, first);
+}
+
+/* Apart, so that the usual path calls nothing and saves no registers. */
+__attribute__((noinline)) static int check_long_viewer(const idt_dedupe *filter, uint64_t key_hash,
+                                                       const uint8_t *viewer, size_t length, uint64_t unix_ms,
+                                                       int *first) {
+    return check(filter, idti_fold(idti_hash_bytes(viewer, length, filter->label.secrets[1]), key_hash),
+                 unix_ms, first);
+}
+
+/* Key and viewer are hashed side by side, and a viewer of up to 16 bytes in one multiplication, because the
+ * wait for the bucket starts only after that. */
+HOT int check_viewer(const idt_dedupe *filter, uint64_t key_hash, const uint8_t *viewer, size_t length,
+                     uint64_t unix_ms, int *first) {
+    uint64_t head, tail;
+    if (idti_likely(length >= 8 && length <= 16)) {
+        head = idti_load64(viewer);
+        tail = idti_load64(viewer + length - 8);
+    } else if (length && length < 8) {
+        /* Bytes at these places cover every length from 1 to 7. */
+        head = viewer[0] | viewer[length / 4] << 8 | viewer[length * 3 / 8] << 16 |
+               (uint64_t)viewer[length / 2] << 24;
+        tail = viewer[length * 5 / 8] | viewer[length * 3 / 4] << 8 | viewer[length - 1] << 16;
+    } else {
+        return check_long_viewer(filter, key_hash, viewer, length, unix_ms, first);
+    }
+    const uint64_t *secrets = filter->label.secrets;
+    uint64_t viewer_hash = idti_fold(head ^ secrets[1], tail ^ secrets[2] * (2 * length + 1));
+    return check(filter, idti_fold(viewer_hash, key_hash), unix_ms, first);
 }
 
 HOT bool view_fits(const void *viewer, size_t length, uint64_t unix_ms, const int *first) {
@@ -256,8 +254,8 @@ int idt_dedupe_check_at(idt_dedupe *filter, uint64_t key, const void *viewer, si
         return idti_number_key_check(filter->label.key_kind);
     if (idti_unlikely(!view_fits(viewer, viewer_length, unix_ms, first)))
         return refuse_view(viewer, viewer_length, unix_ms);
-    return check(filter, idti_hash_number(key, filter->label.secrets[0]), viewer, viewer_length, unix_ms,
-                 first);
+    uint64_t key_hash = idti_fold(key ^ filter->label.secrets[0], 0xd6e8feb86659fd93);
+    return check_viewer(filter, key_hash, viewer, viewer_length, unix_ms, first);
 }
 
 int idt_dedupe_check_key_at(idt_dedupe *filter, const void *key, size_t length, const void *viewer,
@@ -268,8 +266,8 @@ int idt_dedupe_check_key_at(idt_dedupe *filter, const void *key, size_t length, 
         return idti_byte_key_check(filter->label.key_kind, key, length);
     if (idti_unlikely(!view_fits(viewer, viewer_length, unix_ms, first)))
         return refuse_view(viewer, viewer_length, unix_ms);
-    return check(filter, idti_hash_bytes(key, length, filter->label.secrets[0]), viewer, viewer_length,
-                 unix_ms, first);
+    uint64_t key_hash = idti_hash_bytes(key, length, filter->label.secrets[0]);
+    return check_viewer(filter, key_hash, viewer, viewer_length, unix_ms, first);
 }
 
 /* The coarse clock lags by a few milliseconds at both ends of a window, and costs a fifth of the fine one. */
@@ -287,12 +285,14 @@ int idt_dedupe_check_key(idt_dedupe *filter, const void *key, size_t length, con
 }
 
 uint64_t idti_dedupe_count_live(const idt_dedupe *filter, uint64_t buckets) {
-    uint64_t live = 0, words[IDTI_DEDUPE_SLOTS];
+    uint64_t live = 0;
     for (uint64_t index = 0; index < buckets; index++) {
-        nearest(&filter->file->buckets[index], 0, words);
+        snapshot copy;
+        read_bucket(&filter->file->buckets[index], &copy);
         uint64_t newest = atomic_load(&filter->file->newest);
-        EACH_SLOT(i)
-        live += words[i] && !(words[i] & PENDING) && half_ticks_since(words[i], newest) < 2 * filter->window;
+        signed_lanes young = (ranked_ages(&copy, 0, newest) >> 3 < (int32_t)filter->window) +
+                             (ranked_ages(&copy, 1, newest) >> 3 < (int32_t)filter->window);
+        live += (uint64_t) - (young[0] + young[1] + young[2] + young[3]);
     }
     return live;
 }

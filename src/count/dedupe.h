@@ -8,8 +8,9 @@
 
 enum {
     IDTI_DEDUPE_VERSION = 1,
-    IDTI_DEDUPE_SLOTS = 8, /* in a bucket, which is a cache line */
-    IDTI_DEDUPE_REACH = 8  /* a pair lies in its home bucket or one of the seven after it */
+    IDTI_DEDUPE_STEP_BACK = 4200000, /* ticks */
+    IDTI_DEDUPE_SLOTS = 8,           /* in a bucket, which is a cache line */
+    IDTI_DEDUPE_REACH = 8            /* a pair lies in its home bucket or one of the seven after it */
 };
 
 typedef struct idti_dedupe_bucket {
@@ -23,8 +24,7 @@ typedef struct idti_dedupe_label {
     uint32_t key_kind;
     uint64_t window_ms;
     uint64_t capacity;
-    uint64_t secrets[2];
-    uint64_t reserved;
+    uint64_t secrets[3];
     uint64_t checksum;
 } idti_dedupe_label;
 
@@ -43,7 +43,9 @@ struct idt_dedupe {
     idti_dedupe_label label; /* the copy that was checked */
     uint64_t homes;          /* buckets that can be a pair's first */
     uint64_t tick_ms;
-    uint64_t window; /* in ticks */
+    uint64_t window; /* in ticks, as are the ages */
+    int64_t reusable_age, search_ending_age;
+    uint64_t repeat_span; /* the words that make a view a repeat lie less than this below its ceiling */
 };
 
 /* The entries in the first `buckets` buckets that were within their window at the newest view. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/huge.h"
 #include "base/options.h"
 #include "base/random.h"
 #include "base/region.h"
@@ -70,7 +71,7 @@ static int check_label(const idti_dedupe_label *label, uint64_t bytes, const idt
     if (label->version > IDTI_DEDUPE_VERSION)
         return idti_fail(IDT_ERR_FILE, "%s has the newer format %u; idtally %s reads format %d", path,
                          label->version, IDT_VERSION, IDTI_DEDUPE_VERSION);
-    if (label->checksum != checksum(label) || !label->version || label->reserved || !label->window_ms ||
+    if (label->checksum != checksum(label) || !label->version || !label->window_ms ||
         label->window_ms > MAX_WINDOW_MS || !label->capacity || label->capacity > MAX_CAPACITY)
         return idti_fail(IDT_ERR_FILE, "%s is damaged: its header fails the check", path);
     if (bytes != file_bytes(label))
@@ -107,10 +108,7 @@ static int map_file(idt_dedupe_options *options, idti_dedupe_label *label, void 
 
 static int map_memory(const idt_dedupe_options *options, idti_dedupe_label *label, void **address) {
     int status = make_label(options, label);
-    if (status)
-        return status;
-    *address = mmap(NULL, file_bytes(label), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    return *address == MAP_FAILED ? idti_fail_errno("map", "the filter's memory") : IDT_OK;
+    return status ? status : idti_huge_map(file_bytes(label), address);
 }
 
 static int read_options(idt_dedupe_options *options, const idt_dedupe_options *given) {
@@ -148,6 +146,10 @@ int idt_dedupe_open(const idt_dedupe_options *options, idt_dedupe **filter) {
     for (made->tick_ms = 1; made->label.window_ms > MAX_WINDOW_TICKS * made->tick_ms;)
         made->tick_ms *= 10;
     made->window = (made->label.window_ms + made->tick_ms - 1) / made->tick_ms;
+    /* Slots are kept an eighth of a window longer, for views whose time steps back. */
+    made->reusable_age = (int64_t)(made->window + made->window / 8);
+    made->search_ending_age = made->reusable_age + (int64_t)made->window;
+    made->repeat_span = 2 * (IDTI_DEDUPE_STEP_BACK + made->window);
     *filter = made;
     return IDT_OK;
 }

@@ -1,0 +1,94 @@
+/* Reading the eight slots of a bucket at once. The compiler turns the vectors into SSE2 or NEON. */
+#ifndef IDT_COUNT_DEDUPE_BUCKET_H
+#define IDT_COUNT_DEDUPE_BUCKET_H
+
+#include "count/dedupe.h"
+
+#define HOT __attribute__((always_inline)) static inline
+#define TIME_BITS 28
+#define TIME_MASK ((UINT32_C(1) << TIME_BITS) - 1)
+#define PENDING UINT64_C(1)
+
+#if defined(__SANITIZE_THREAD__) || !defined(__x86_64__)
+#define VECTOR_LOADS 0
+#elif defined(__has_feature)
+#define VECTOR_LOADS !__has_feature(thread_sanitizer)
+#else
+#define VECTOR_LOADS 1
+#endif
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the low half of a word comes first");
+
+typedef uint32_t lanes __attribute__((vector_size(16)));
+typedef int32_t signed_lanes __attribute__((vector_size(16)));
+
+#ifdef __clang__
+#define PICK(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define PICK(a, b, ...) __builtin_shuffle(a, b, (signed_lanes){__VA_ARGS__})
+#endif
+
+typedef union snapshot {
+    uint64_t words[IDTI_DEDUPE_SLOTS];
+    lanes pairs[IDTI_DEDUPE_SLOTS / 2];
+} snapshot;
+
+/* Each word is read whole and in no particular order. On x86-64 an aligned vector load does that, and is
+ * ordered as any other load is. */
+HOT void read_bucket(idti_dedupe_bucket *bucket, snapshot *copy) {
+#if VECTOR_LOADS
+    atomic_signal_fence(memory_order_seq_cst);
+    _Pragma("GCC unroll 4") for (unsigned i = 0; i < IDTI_DEDUPE_SLOTS / 2; i++) copy->pairs[i] =
+        ((volatile lanes *)bucket)[i];
+    atomic_signal_fence(memory_order_seq_cst);
+#else
+    _Pragma("GCC unroll 8") for (unsigned i = 0; i < IDTI_DEDUPE_SLOTS; i++) copy->words[i] =
+        atomic_load(&bucket->slots[i]);
+#endif
+}
+
+HOT lanes low_halves(const snapshot *copy, size_t four) {
+    return PICK(copy->pairs[2 * four], copy->pairs[2 * four + 1], 0, 2, 4, 6);
+}
+
+HOT lanes high_halves(const snapshot *copy, size_t four) {
+    return PICK(copy->pairs[2 * four], copy->pairs[2 * four + 1], 1, 3, 5, 7);
+}
+
+HOT unsigned lane_bits(signed_lanes truths) {
+#ifdef __SSE2__
+    typedef float float_lanes __attribute__((vector_size(16)));
+    return (unsigned)__builtin_ia32_movmskps((float_lanes)truths);
+#else
+    truths &= (signed_lanes){1, 2, 4, 8};
+    truths |= PICK(truths, truths, 2, 3, 0, 1);
+    return (unsigned)(truths[0] | truths[1]);
+#endif
+}
+
+/* A bit for each slot whose word may lie up to TIME_MASK below `top`. A stranger's is set once in 2^31. */
+HOT unsigned slots_near(const snapshot *copy, uint64_t top) {
+    uint32_t highest = (uint32_t)(top >> 32) ^ UINT32_C(1) << 31; /* SSE2 compares only with signs */
+    return lane_bits((signed_lanes)(highest - high_halves(copy, 0)) < INT32_MIN + 2) |
+           lane_bits((signed_lanes)(highest - high_halves(copy, 1)) < INT32_MIN + 2) << 4;
+}
+
+HOT signed_lanes larger(signed_lanes a, signed_lanes b) {
+    return a ^ ((a ^ b) & (a < b));
+}
+
+/* Eight times each slot's age at `newest`, the most for an empty one, plus its index. */
+HOT signed_lanes ranked_ages(const snapshot *copy, size_t four, uint64_t newest) {
+    lanes low = low_halves(copy, four), empty = (lanes)((low | high_halves(copy, four)) == 0);
+    lanes ages = (((uint32_t)(2 * newest + PENDING) - low) & (TIME_MASK - 1)) << 2 | empty >> 4 << 3;
+    return (signed_lanes)(ages | ((lanes){0, 1, 2, 3} + 4 * (uint32_t)four));
+}
+
+/* The largest of them. */
+HOT uint32_t oldest_slot(const snapshot *copy, uint64_t newest) {
+    signed_lanes most = larger(ranked_ages(copy, 0, newest), ranked_ages(copy, 1, newest));
+    most = larger(most, PICK(most, most, 2, 3, 0, 1));
+    return (uint32_t)larger(most, PICK(most, most, 1, 0, 3, 2))[0];
+}
+
+#endif
