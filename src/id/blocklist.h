@@ -30,8 +30,10 @@ void idti_blocklist_close(idti_blocklist *blocklist);
 /* `id` is ASCII. */
 static inline bool idti_blocked(const idti_blocklist *blocklist, const uint8_t *id, size_t length) {
     uint32_t state = blocklist->start;
+    /* NOLINTBEGIN(clang-analyzer-core.uninitialized.ArraySubscript): it loses track of what was spelled */
     for (size_t i = 0; i < length; i++)
         state = blocklist->columns[id[i]][state];
+    /* NOLINTEND(clang-analyzer-core.uninitialized.ArraySubscript) */
     return blocklist->end_column[state] == IDTI_BLOCKED;
 }
 

@@ -14,6 +14,7 @@ typedef struct idti_divisor {
 } idti_divisor;
 
 static inline idti_divisor idti_divisor_of(size_t value) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): opening refuses alphabets that small */
     return (idti_divisor){value, UINT64_MAX / value + 1};
 }
 

@@ -19,16 +19,24 @@ final class Failure extends \RuntimeException
 {
 }
 
-/** The whole C interface, with its constants. The SQLite adaptor brings the core with it. */
+/** The SQLite adaptor brings the core with it. */
+const LIBRARY = 'libidtally-sqlite.so.0';
+
+function declarations(): string
+{
+    $folder = getenv('IDTALLY_DECLARATIONS') ?: '/usr/local/share/idtally';
+    return file_get_contents("$folder/idtally.cdef") . file_get_contents("$folder/idtally-sqlite.cdef");
+}
+
+/** The whole C interface, with its constants. Without ffi.preload, each request parses it again. */
 function library(): FFI
 {
     static $library;
-    if (!$library) {
-        $folder = getenv('IDTALLY_DECLARATIONS') ?: '/usr/local/share/idtally';
-        $declarations = file_get_contents("$folder/idtally.cdef") . file_get_contents("$folder/idtally-sqlite.cdef");
-        $library = FFI::cdef($declarations, 'libidtally-sqlite.so.0');
+    try {
+        return $library ??= FFI::scope('idtally');
+    } catch (FFI\Exception) {
+        return $library = FFI::cdef(declarations(), LIBRARY);
     }
-    return $library;
 }
 
 /** @internal Moves values between PHP and C. */

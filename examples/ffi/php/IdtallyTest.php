@@ -63,6 +63,23 @@ final class IdtallyTest extends TestCase
         $call();
     }
 
+    public function testPreloadingNeedsNoDeclarationsLater(): void
+    {
+        $header = tmpfile();
+        fwrite($header, $this->php(__DIR__ . '/header.php'));
+        $code = 'putenv("IDTALLY_DECLARATIONS=/none"); require $argv[1]; echo (new Idtally\Sqids())->encode(1);';
+        $preload = '-dffi.preload=' . stream_get_meta_data($header)['uri'];
+        $this->assertSame('Uk', $this->php($preload, '-r', $code, __DIR__ . '/Idtally.php'));
+    }
+
+    private function php(string ...$arguments): string
+    {
+        $php = proc_open([PHP_BINARY, ...$arguments], [1 => ['pipe', 'w']], $pipes);
+        $output = stream_get_contents($pipes[1]);
+        $this->assertSame(0, proc_close($php));
+        return $output;
+    }
+
     public function testViewsOfManyRequestsReachSqlite(): void
     {
         $base = tempnam(sys_get_temp_dir(), 'idtally-');
