@@ -30,3 +30,10 @@ CLIENT_LIBS := $(foreach name,$(ADAPTORS),$(CLIENT_LIBS_$(name)))
 ARCHIVES := $(ADAPTORS:%=$(BUILD)/libidtally-%.a) $(BUILD)/libidtally.a
 SHARED_LIBRARIES := $(ARCHIVES:.a=.so)
 STATIC_LIBS := -Wl,--as-needed $(CLIENT_LIBS) $(CORE_LIBS) -lm
+
+# Installing a client adds an adaptor, which those programs must hear of. The file changes only when the list does.
+ADAPTOR_USERS := $(wildcard src/cli/stores/*.c tests/*/*.c bench/*/*.c examples/*/*.c)
+$(ADAPTOR_USERS:%.c=$(BUILD)/obj/static/%.o): $(BUILD)/obj/adaptors
+$(BUILD)/obj/adaptors: dependencies
+	@mkdir -p $(@D)
+	@[ "$$(cat $@ 2>/dev/null)" = 'built: $(ADAPTORS)' ] || echo 'built: $(ADAPTORS)' >$@

@@ -7,14 +7,6 @@ command_objects = $(patsubst %.c,$(BUILD)/obj/static/%.o,$(sort $1))
 # Without -Isrc, only the public headers are in reach.
 $(BUILD)/obj/static/src/cli/%.o: ALL_CPPFLAGS = $(PUBLIC_CPPFLAGS) $(ADAPTOR_CPPFLAGS) $(CPPFLAGS)
 
-# Installing a client library adds an adaptor, which these files must hear of.
-ADAPTOR_STAMP := $(BUILD)/obj/adaptors$(subst $() ,,$(ADAPTORS:%=-%))
-$(call command_objects,$(wildcard src/cli/stores/*.c)): $(ADAPTOR_STAMP)
-$(ADAPTOR_STAMP):
-	@mkdir -p $(@D)
-	@rm -f $(BUILD)/obj/adaptors*
-	@touch $@
-
 $(BUILD)/idtally: $(call command_objects,$(wildcard src/cli/*.c)) $(BUILD)/libidtally.a
 	$(LINK) -o $@ $^ $(CORE_LIBS) $(LDLIBS)
 
