@@ -41,7 +41,7 @@ int idt_ulid_format_many(const uint8_t *ids, size_t count, char separator, char 
 int idt_ulid_parse(const char *text, size_t length, uint8_t id[16]);
 
 /* Parses the 26 characters at text, text + stride and so on, and reads nothing between or after them.
- * `*parsed` counts the IDs before the first malformed one; it may be NULL. */
+ * `*parsed` counts the IDs before the first malformed one, and only those are valid. It may be NULL. */
 int idt_ulid_parse_many(const char *text, size_t stride, size_t count, uint8_t *ids, size_t *parsed);
 
 #ifdef __cplusplus

@@ -63,7 +63,7 @@ int idt_uuid_format_many(const uint8_t *ids, size_t count, char separator, char 
 int idt_uuid_parse(const char *text, size_t length, uint8_t id[16]);
 
 /* Parses the 36 characters at text, text + stride and so on, and reads nothing between or after them.
- * `*parsed` counts the IDs before the first malformed one; it may be NULL. */
+ * `*parsed` counts the IDs before the first malformed one, and only those are valid. It may be NULL. */
 int idt_uuid_parse_many(const char *text, size_t stride, size_t count, uint8_t *ids, size_t *parsed);
 
 /* The time in a version 1, 6 or 7. IDT_ERR_ARGUMENT for other versions, IDT_ERR_RANGE before 1970. */

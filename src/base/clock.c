@@ -7,7 +7,7 @@
 
 #include "base/deadline.h"
 
-_Thread_local idti_clock_cache idti_thread_clock;
+_Thread_local idti_per_thread idti_this_thread;
 
 static struct {
     idt_clock_function *now_ns;
@@ -40,7 +40,7 @@ enum {
     RATE_FRACTION_BITS = 16 /* of cycles per nanosecond */
 };
 
-/* Each thread learns the rate for itself, so nothing here is shared. */
+/* Each thread measures the rate for itself. */
 typedef struct cycle_rate {
     uint64_t per_ns;                 /* never above the true rate; 0 while unknown */
     uint64_t since_ns, since_cycles; /* where the running measurement began */
@@ -48,6 +48,8 @@ typedef struct cycle_rate {
 } cycle_rate;
 
 static _Thread_local cycle_rate thread_rate;
+/* The last rate measured, for a new thread to start with. Relaxed: it guards nothing else. */
+static _Atomic uint64_t known_rate;
 
 /* The kernel keeps time by the counter only while it is steady and agrees between cores. */
 static bool kernel_trusts_counter(uint64_t now_ms) {
@@ -86,6 +88,9 @@ static void learn_rate(cycle_rate *rate, uint64_t cycles_before, uint64_t now_ms
         uint64_t measured = per_ns < 10 ? (uint64_t)(per_ns * (1 << RATE_FRACTION_BITS)) : 0;
         bool sudden = rate->per_ns && measured > rate->per_ns + rate->per_ns / 64;
         rate->per_ns = sudden ? 0 : measured;
+        atomic_store_explicit(&known_rate, rate->per_ns, memory_order_relaxed);
+    } else {
+        rate->per_ns = atomic_load_explicit(&known_rate, memory_order_relaxed);
     }
     rate->since_ns = raw_ns;
     __builtin_ia32_lfence();
@@ -93,7 +98,7 @@ static void learn_rate(cycle_rate *rate, uint64_t cycles_before, uint64_t now_ms
 }
 
 uint64_t idti_clock_refresh(void) {
-    idti_clock_cache *cache = &idti_thread_clock;
+    idti_clock_cache *cache = &idti_this_thread.clock;
     cycle_rate *rate = &thread_rate;
     bool counting = rate->since_ns != 0;
     uint64_t cycles = counting ? __builtin_ia32_rdtsc() : 0;
@@ -105,7 +110,7 @@ uint64_t idti_clock_refresh(void) {
         learn_rate(rate, cycles, now_ms);
     /* The eighth that is left out covers slewing, which the kernel holds to about a tenth. */
     uint64_t left_ns = IDTI_NS_PER_MS - now_ns % IDTI_NS_PER_MS;
-    if (left_ns > SLACK_NS)
+    if (counting && left_ns > SLACK_NS)
         *cache = (idti_clock_cache){now_ms, cycles,
                                     (left_ns - SLACK_NS) * 7 / 8 * rate->per_ns >> RATE_FRACTION_BITS};
     return now_ms;

@@ -11,15 +11,8 @@
 
 #include <idtally/source.h>
 
+#include "base/per_thread.h"
 #include "base/status.h"
-
-typedef struct idti_clock_cache {
-    uint64_t ms;
-    uint64_t read_at;  /* the cycle counter just before the clock was read */
-    uint64_t good_for; /* cycles; 0 where the counter is not trusted */
-} idti_clock_cache;
-
-extern _Thread_local idti_clock_cache idti_thread_clock __attribute__((visibility("hidden")));
 
 /* The clock itself, never cached. */
 uint64_t idti_clock_ns(void);
@@ -38,7 +31,7 @@ static inline bool idti_clock_is_fresh(const idti_clock_cache *cache) {
 }
 
 static inline uint64_t idti_clock_ms(void) {
-    const idti_clock_cache *cache = &idti_thread_clock;
+    const idti_clock_cache *cache = &idti_this_thread.clock;
     return idti_likely(idti_clock_is_fresh(cache)) ? cache->ms : idti_clock_refresh();
 }
 

@@ -16,7 +16,6 @@ enum {
     REFILLS_PER_KEY = 128
 };
 
-_Thread_local idti_random_pool *idti_thread_pool;
 _Atomic uint64_t idti_random_generation = 1;
 
 static _Thread_local struct {
@@ -56,7 +55,7 @@ static void enter_child(void) {
 
 static void leave_thread(void *pool) {
     munmap(pool, sizeof(idti_random_pool));
-    idti_thread_pool = NULL;
+    idti_this_thread.pool = NULL;
     EVP_CIPHER_CTX_free(thread_stream.cipher);
     thread_stream.cipher = NULL;
 }
@@ -88,7 +87,7 @@ static int create_pool(void) {
         return idti_fail_memory();
     }
     pool->generation = UINT64_MAX; /* stale, but not wiped */
-    idti_thread_pool = pool;
+    idti_this_thread.pool = pool;
     return IDT_OK;
 }
 
@@ -147,8 +146,8 @@ static int refill(idti_random_pool *pool) {
 int idti_random_prepare(size_t length, idti_random_pool **pool) {
     if ((*pool = idti_random_ready(length)))
         return IDT_OK;
-    int status = idti_thread_pool ? IDT_OK : create_pool();
-    *pool = idti_thread_pool;
+    int status = idti_this_thread.pool ? IDT_OK : create_pool();
+    *pool = idti_this_thread.pool;
     return status == IDT_OK ? refill(*pool) : status;
 }
 

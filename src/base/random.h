@@ -10,6 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/per_thread.h"
 #include "base/status.h"
 
 /* IDT_ERR_RANDOM if OpenSSL gives none. */
@@ -26,13 +27,12 @@ typedef struct idti_random_pool {
     _Alignas(64) uint8_t bytes[IDTI_POOL_BYTES];
 } idti_random_pool;
 
-extern _Thread_local idti_random_pool *idti_thread_pool __attribute__((visibility("hidden")));
 /* Never 0. Relaxed: a caller that must see a change is ordered after it by its own means. */
 extern _Atomic uint64_t idti_random_generation __attribute__((visibility("hidden")));
 
 /* This thread's pool if it holds `length` valid bytes, otherwise NULL. */
 static inline idti_random_pool *idti_random_ready(size_t length) {
-    idti_random_pool *pool = idti_thread_pool;
+    idti_random_pool *pool = idti_this_thread.pool;
     uint64_t generation = atomic_load_explicit(&idti_random_generation, memory_order_relaxed);
     return idti_likely(pool && pool->left >= length && pool->generation == generation) ? pool : NULL;
 }

@@ -38,7 +38,7 @@ typedef struct idti_engine_state {
 
 extern idti_engine_state idti_engine;
 
-/* The halves of an ID from its time and the 80 bits after it, of which a UUID uses the first 74. */
+/* Uses the top 52 bits of `tail` for a UUID, and 58 for a ULID. */
 static inline void idti_engine_write(idti_id_form form, uint64_t stamp, uint64_t tail, uint8_t *id) {
     uint64_t high, low;
     if (form == IDTI_FORM_ULID) {
@@ -48,14 +48,16 @@ static inline void idti_engine_write(idti_id_form form, uint64_t stamp, uint64_t
         high = stamp >> IDTI_COUNTER_BITS << 16 | 0x7000 | (stamp >> 10 & 0xfff);
         low = UINT64_C(1) << 63 | (stamp & 0x3ff) << 52 | tail >> 12;
     }
-    idti_store_big64(id, high);
-    idti_store_big64(id + 8, low);
+    /* In one store, which a codec's load of all 16 bytes does not stall on. */
+    typedef uint64_t halves __attribute__((vector_size(16)));
+    halves bytes = {htobe64(high), htobe64(low)};
+    memcpy(id, &bytes, sizeof bytes);
 }
 
 int idti_engine_many(idti_id_form form, uint8_t *ids, size_t count);
 
 static inline int idti_engine_next(idti_id_form form, uint8_t *id) {
-    const idti_clock_cache *clock = &idti_thread_clock;
+    const idti_clock_cache *clock = &idti_this_thread.clock;
     idti_random_pool *pool = idti_random_ready(IDTI_TAIL_BYTES);
     /* Acquire: the jump in follow_generation comes before our add. */
     if (idti_likely(pool &&

@@ -1,7 +1,7 @@
 /* 16 bytes as text: hex in the form 8-4-4-4-12, and 26 characters of Crockford's base32.
  *
  * Every level of base/cpu.h has the same functions with the same results. None reads or writes a byte outside
- * its arguments, and a failed decode leaves the ID as it was.
+ * its arguments, and a failed decode of one ID leaves it as it was.
  */
 #ifndef IDT_TEXT_CODEC_H
 #define IDT_TEXT_CODEC_H

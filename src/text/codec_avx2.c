@@ -1,6 +1,7 @@
-/* The codecs with AVX2: the steps of codec_ssse3.c on both halves of the text at once. */
+/* The codecs with AVX2: on both halves of the text at once. */
 #include <immintrin.h>
 
+#include "base/bytes.h"
 #include "text/kernels.h"
 #include "text/repeated.h"
 #include "text/shuffles.h"
@@ -26,25 +27,28 @@ static inline void hex_write(const uint8_t *id, char *text, char separator) {
     text[IDTI_HEX_LENGTH] = separator;
 }
 
-/* The 32 digits' values, above 15 for what is no digit. */
-static inline __m256i hex_values(const char *text) {
+/* Where a text is malformed, these have bits set. */
+typedef struct hex_errors {
+    __m256i digits;
+    uint64_t hyphens; /* on the scalar units, which are idle */
+} hex_errors;
+
+/* Guesses each digit's value as if it were valid, and checks that the value leads back to the digit. */
+static inline __m256i hex_values(const char *text, hex_errors *errors) {
     __m256i characters = shuffle(load(text + HEX_MIDDLE), hex_gather);
     characters = _mm256_blend_epi32(_mm256_blend_epi32(characters, load(text), 0x01), load(text + 4), 0x80);
-    __m256i decimal =
-        _mm256_sub_epi8(_mm256_subs_epu8(_mm256_add_epi8(characters, idti_repeated.xc6), idti_repeated.x06),
-                        idti_repeated.xf0);
-    __m256i letter = _mm256_adds_epu8(_mm256_sub_epi8(characters | idti_repeated.x20, idti_repeated.x61),
-                                      idti_repeated.x0a);
-    return _mm256_min_epu8(decimal, letter);
+    __m256i lower_case = characters | idti_repeated.x20;
+    __m256i values = _mm256_min_epu8(_mm256_sub_epi8(characters, idti_repeated.x30),
+                                     _mm256_sub_epi8(lower_case, idti_repeated.x57));
+    errors->digits |= _mm256_shuffle_epi8(load(hex_digits), values) ^ lower_case;
+    const uint64_t hyphens = (uint64_t)'-' << 40 | '-';
+    errors->hyphens |= (idti_load64(text + 8) ^ hyphens) | (idti_load64(text + 18) ^ hyphens);
+    return values;
 }
 
-static inline __m256i hex_hyphen_errors(const char *text) {
-    return load(text + HEX_MIDDLE) ^ load(hex_hyphens);
-}
-
-static inline bool hex_valid(__m256i values, __m256i hyphen_errors) {
-    __m256i wrong = (values & idti_repeated.xf0) | (hyphen_errors & load(hex_hyphen_mask));
-    return _mm256_testz_si256(wrong, wrong);
+static inline bool hex_valid(hex_errors errors) {
+    return idti_likely(_mm256_testz_si256(errors.digits, errors.digits)) &&
+           idti_likely(!(errors.hyphens & 0xff00000000ff));
 }
 
 static inline __m256i hex_pack(__m256i first, __m256i second) {
@@ -55,8 +59,9 @@ static inline __m256i hex_pack(__m256i first, __m256i second) {
 }
 
 static inline bool hex_read(const char *text, uint8_t *id) {
-    __m256i values = hex_values(text);
-    if (idti_unlikely(!hex_valid(values, hex_hyphen_errors(text))))
+    hex_errors errors = {0};
+    __m256i values = hex_values(text, &errors);
+    if (!hex_valid(errors))
         return false;
     _mm_storeu_si128((void *)id, _mm256_castsi256_si128(hex_pack(values, values)));
     return true;
@@ -96,18 +101,74 @@ static inline bool base32_read(const char *text, uint8_t *id, const idti_base32_
 
 #include "text/one_by_one.h"
 
-/* One test for four IDs. */
-static size_t hex_decode_in_fours(const char *text, size_t stride, size_t count, uint8_t *ids) {
+/* Stores that overlap are slow, so a batch is written as one stream: 32 texts fill exactly 37 vectors. */
+enum {
+    HEX_SIZE = IDTI_HEX_LENGTH + 1,
+    STREAM_IDS = 32,
+    DECODE_IDS = 256 /* between tests for errors */
+};
+
+/* What a character is. The top bit both steers a blend and makes a shuffle give zero. */
+enum {
+    LOW_DIGIT,
+    HYPHEN,
+    SEPARATOR,
+    HIGH_DIGIT = 0x80
+};
+
+static struct {
+    _Alignas(64) uint8_t sources[HEX_SIZE * 32]; /* each character's byte in its vector's window */
+    _Alignas(64) uint8_t kinds[HEX_SIZE * 32];
+    uint16_t windows[HEX_SIZE]; /* where the 16 bytes begin that a vector draws on */
+} stream;
+
+static void plan_stream(void) {
+    memset(stream.sources, NONE, sizeof stream.sources);
+    memset(stream.kinds, HYPHEN, sizeof stream.kinds);
+    for (size_t id = 1; id <= STREAM_IDS; id++)
+        stream.kinds[id * HEX_SIZE - 1] = SEPARATOR;
+    /* Backwards, so that each window ends with the last byte that it needs, and none leaves the IDs. */
+    for (size_t digit = (size_t)STREAM_IDS * 32, vector = HEX_SIZE; digit--;) {
+        size_t byte = digit / 2,
+               place = byte / IDTI_ID_BYTES * HEX_SIZE + idti_hex_places[byte % IDTI_ID_BYTES] + digit % 2;
+        if (place / 32 < vector)
+            stream.windows[--vector] = (uint16_t)(byte < 15 ? 0 : byte - 15);
+        stream.sources[place] = (uint8_t)(byte - stream.windows[vector]);
+        stream.kinds[place] = digit % 2 ? LOW_DIGIT : HIGH_DIGIT;
+    }
+}
+
+static void hex_encode_stream(const uint8_t *ids, size_t count, char separator, char *text) {
+    /* Punctuation comes out of the table of digits as '0'. */
+    __m256i corrections =
+        _mm256_set1_epi32(('-' ^ '0') << 8 * HYPHEN | ((uint8_t)separator ^ '0') << 8 * SEPARATOR);
+    for (; count >= STREAM_IDS; count -= STREAM_IDS, ids += (size_t)STREAM_IDS * IDTI_ID_BYTES) {
+#pragma GCC unroll 37
+        for (size_t vector = 0; vector < HEX_SIZE; vector++, text += 32) {
+            __m256i bytes = shuffle(load_twice(ids + stream.windows[vector]), stream.sources + 32 * vector);
+            __m256i kinds = load(stream.kinds + 32 * vector);
+            __m256i nibbles =
+                _mm256_blendv_epi8(bytes, _mm256_srli_epi16(bytes, 4), kinds) & _mm256_set1_epi8(15);
+            _mm256_storeu_si256((void *)text, _mm256_shuffle_epi8(load(hex_digits), nibbles) ^
+                                                  _mm256_shuffle_epi8(corrections, kinds));
+        }
+    }
+    hex_encode_many(ids, count, separator, text);
+}
+
+static size_t hex_decode_in_twos(const char *text, size_t stride, size_t count, uint8_t *ids) {
     size_t done = 0;
-    for (; done + 4 <= count; done += 4) {
-        const char *a = text + done * stride, *b = a + stride, *c = b + stride, *d = c + stride;
-        __m256i values[4] = {hex_values(a), hex_values(b), hex_values(c), hex_values(d)};
-        if (!hex_valid(values[0] | values[1] | values[2] | values[3],
-                       hex_hyphen_errors(a) | hex_hyphen_errors(b) | hex_hyphen_errors(c) |
-                           hex_hyphen_errors(d)))
+    while (count - done >= 2) {
+        size_t end = count - done < DECODE_IDS ? count & ~(size_t)1 : done + DECODE_IDS;
+        hex_errors errors = {0};
+        for (size_t i = done; i < end; i += 2) {
+            __m256i first = hex_values(text + i * stride, &errors);
+            __m256i second = hex_values(text + i * stride + stride, &errors);
+            _mm256_storeu_si256((void *)(ids + i * IDTI_ID_BYTES), hex_pack(first, second));
+        }
+        if (!hex_valid(errors))
             break;
-        _mm256_storeu_si256((void *)(ids + done * IDTI_ID_BYTES), hex_pack(values[0], values[1]));
-        _mm256_storeu_si256((void *)(ids + (done + 2) * IDTI_ID_BYTES), hex_pack(values[2], values[3]));
+        done = end;
     }
     if (done < count)
         done += hex_decode_many(text + done * stride, stride, count - done, ids + done * IDTI_ID_BYTES);
@@ -115,6 +176,8 @@ static size_t hex_decode_in_fours(const char *text, size_t stride, size_t count,
 }
 
 void idti_codecs_add_avx2(idti_codecs *codecs) {
+    plan_stream();
     *codecs = (idti_codecs)IDTI_CODECS_ONE_BY_ONE;
-    codecs->hex_decode_many = hex_decode_in_fours;
+    codecs->hex_encode_many = hex_encode_stream;
+    codecs->hex_decode_many = hex_decode_in_twos;
 }

@@ -6,7 +6,7 @@
 #include <immintrin.h>
 
 typedef struct idti_repeated_constants {
-    __m256i x01, x06, x0a, x20, x30, x60, x61, x70, xc6, xf0; /* named for the byte that they repeat */
+    __m256i x01, x20, x30, x57, x60, x70; /* named for the byte that they repeat */
     __m256i nibble_weights, second_digit_mask, digit_weights, pair_weights;
 } idti_repeated_constants;
 

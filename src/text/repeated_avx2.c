@@ -8,15 +8,11 @@
 
 const idti_repeated_constants idti_repeated = {
     .x01 = EACH_8(0x01),
-    .x06 = EACH_8(0x06),
-    .x0a = EACH_8(0x0a),
     .x20 = EACH_8(0x20),
     .x30 = EACH_8(0x30),
+    .x57 = EACH_8(0x57),
     .x60 = EACH_8(0x60),
-    .x61 = EACH_8(0x61),
     .x70 = EACH_8(0x70),
-    .xc6 = EACH_8(0xc6),
-    .xf0 = EACH_8(0xf0),
     .nibble_weights = EACH_16(0x0110),
     .second_digit_mask = EACH_16(0x1f00),
     .digit_weights = EACH_16(0x0120),

@@ -87,12 +87,12 @@ static void check_single_ids(const idti_base32_dialect *dialect, uint64_t *seed)
 
 static void check_batches(const idti_base32_dialect *dialect, uint64_t *seed) {
     size_t width = width_of(dialect);
-    for (size_t round = 0; round < 240; round++) {
-        size_t count = round / 12, stride = width + round / 2 % 6,
+    for (size_t round = 0; round < 480; round++) {
+        size_t count = round < 444 ? round / 12 : 17 * (round - 444), stride = width + round / 2 % 6,
                written_stride = dialect ? stride + 1 : width + 1;
         size_t written = count ? (count - 1) * written_stride + width + 1 : 0;
         uint8_t *ids = test_guarded(0, count * 16, round & 1), *back = test_guarded(1, count * 16, round & 1);
-        char *text = memset(test_guarded(2, written, round & 1), '?', written), wanted[1024],
+        char *text = memset(test_guarded(2, written, round & 1), '?', written), wanted[24000],
              separator = (char)test_random(seed);
         test_fill(ids, count * 16, seed);
         memset(wanted, '?', sizeof wanted);
@@ -111,6 +111,12 @@ static void check_batches(const idti_base32_dialect *dialect, uint64_t *seed) {
             model_encode(dialect, ids + i * 16, text + i * stride);
         assert_int_equal(decode_many(dialect, text, stride, count, back), count);
         assert_memory_equal(back, ids, count * 16);
+        if (count) {
+            size_t victim = test_random(seed) % count;
+            text[victim * stride + test_random(seed) % width] = '!';
+            assert_int_equal(decode_many(dialect, text, stride, count, back), victim);
+            assert_memory_equal(back, ids, victim * 16);
+        }
     }
 }
 
@@ -130,19 +136,20 @@ static void check_every_character(const idti_base32_dialect *dialect, uint64_t *
                 memcpy(wanted, text, width);
                 text[place] = (char)character;
                 wanted[place] = (char)model_canonical(dialect, place, character);
-                memset(back, 0x5a, sizeof back);
+
                 assert_int_equal(decode_many(dialect, texts, width, 5, (uint8_t *)back),
                                  wanted[place] ? 5 : victim);
                 assert_memory_equal(back, ids, victim * 16);
+                memset(back[4], 0x5a, 16);
                 if (victim == 0)
                     assert_int_equal(decode_one(dialect, text, back[4]),
                                      wanted[place] ? IDT_OK : IDT_ERR_PARSE);
-                if (victim == 0)
+                if (victim == 0 && wanted[place])
                     assert_memory_equal(back[4], back[0], 16);
                 if (wanted[place])
                     model_encode(dialect, back[victim], got);
                 assert_true(wanted[place] ? memcmp(got, wanted, width) == 0
-                                          : memcmp(back[victim], untouched, 16) == 0);
+                                          : victim || memcmp(back[4], untouched, 16) == 0);
                 text[place] = original;
             }
     }
