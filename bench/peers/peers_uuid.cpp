@@ -1,4 +1,5 @@
 // UUIDs beside Boost and libuuid, and ULID text beside Go's oklog/ulid.
+#include <atomic>
 #include <mutex>
 
 #include <dlfcn.h>
@@ -17,6 +18,15 @@ LOOP(boost_uuid7, 1, memcpy(id, (*boost_v7)().begin(), 16))
 LOOP(boost_uuid7_locked, 1, std::lock_guard guard(boost_lock); memcpy(id, (*boost_v7)().begin(), 16))
 LOOP(boost_uuid4, 1, memcpy(id, (*boost_v4)().begin(), 16))
 
+// What any ordered ID with an honest time must do: look at the time, and change a word that all threads
+// share.
+alignas(128) std::atomic<uint64_t> shared_word;
+#ifdef __x86_64__
+LOOP(order_floor, 1, bench_keep(__builtin_ia32_rdtsc()); shared_word++)
+#else
+LOOP(order_floor, 1, bench_keep(bench_now_ns()); shared_word++)
+#endif
+
 void beside_boost() {
     static boost::uuids::time_generator_v7 time_generator;
     static boost::uuids::random_generator random_generator;
@@ -27,6 +37,8 @@ void beside_boost() {
     measure("uuid7/generate", uuid7, 1, v7, 3);
     measure_threads("uuid7/generate", subject_of(nullptr, uuid7, nullptr), 1,
                     subject_of("Boost behind a mutex", boost_uuid7_locked, nullptr), 4, 2);
+    measure_threads("uuid7/generate/floor", subject_of(nullptr, uuid7, nullptr), 1,
+                    subject_of("floor: cycle counter and shared add", order_floor, nullptr), 0, 2);
     measure("uuid7/generate/batch", uuid7_many, BATCH, v7, 12);
     measure("uuid4/generate", uuid4, 1, v4, 3);
     measure("uuid4/generate/batch", uuid4_many, BATCH, v4, 6);

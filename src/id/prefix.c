@@ -1,5 +1,8 @@
 #include "id/prefix.h"
 
+const bool idti_prefix_characters[256] = {['_'] = 1, ['a'] = 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,
+                                          1,         1,         1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+
 int idti_prefix_refuse(int status, const char *prefix, size_t length) {
     if (!prefix)
         return idti_fail_null("prefix");

@@ -13,8 +13,10 @@
 /* Names what is wrong with a malformed prefix, and returns `status`. */
 __attribute__((cold)) int idti_prefix_refuse(int status, const char *prefix, size_t length);
 
+extern const bool idti_prefix_characters[256] __attribute__((visibility("hidden")));
+
 static inline bool idti_prefix_character(char character) {
-    return (unsigned char)(character - 'a') < 26 || character == '_';
+    return idti_prefix_characters[(unsigned char)character];
 }
 
 static inline bool idti_prefix_ends_fit(const char *prefix, size_t length) {

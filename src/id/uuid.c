@@ -98,7 +98,7 @@ static int hash_name(void (*hash)(uuid_t, const uuid_t, const char *, size_t), c
                      const void *name, size_t length, uint8_t *id) {
     if (!name_space || (!name && length) || !id)
         return idti_fail_null("name_space, name or id");
-    /* libuuid counts the bits of a name in 32 bits. */
+    /* libuuid would cut a length that needs more than 32 bits. */
     if (length > IDT_UUID_NAME_MAX)
         return idti_fail(IDT_ERR_RANGE, "the name is longer than %d bytes", IDT_UUID_NAME_MAX);
     hash(id, name_space, name ? name : "", length);
@@ -161,7 +161,7 @@ __attribute__((noinline)) static int parse_pasted(const char *text, size_t lengt
 }
 
 int idt_uuid_parse(const char *text, size_t length, uint8_t id[16]) {
-    if (idti_likely(length == IDTI_HEX_LENGTH && text && id))
+    if (idti_likely(length == IDTI_HEX_LENGTH) && idti_likely(text) && idti_likely(id))
         return idti_codec.hex_decode(text, id);
     return parse_pasted(text, length, id);
 }

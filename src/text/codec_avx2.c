@@ -27,28 +27,16 @@ static inline void hex_write(const uint8_t *id, char *text, char separator) {
     text[IDTI_HEX_LENGTH] = separator;
 }
 
-/* Where a text is malformed, these have bits set. */
-typedef struct hex_errors {
-    __m256i digits;
-    uint64_t hyphens; /* on the scalar units, which are idle */
-} hex_errors;
-
-/* Guesses each digit's value as if it were valid, and checks that the value leads back to the digit. */
-static inline __m256i hex_values(const char *text, hex_errors *errors) {
+/* Guesses each digit's value as if it were valid, and sets bits in `errors` if that does not lead back to it.
+ */
+static inline __m256i hex_values(const char *text, __m256i *errors) {
     __m256i characters = shuffle(load(text + HEX_MIDDLE), hex_gather);
     characters = _mm256_blend_epi32(_mm256_blend_epi32(characters, load(text), 0x01), load(text + 4), 0x80);
     __m256i lower_case = characters | idti_repeated.x20;
     __m256i values = _mm256_min_epu8(_mm256_sub_epi8(characters, idti_repeated.x30),
                                      _mm256_sub_epi8(lower_case, idti_repeated.x57));
-    errors->digits |= _mm256_shuffle_epi8(load(hex_digits), values) ^ lower_case;
-    const uint64_t hyphens = (uint64_t)'-' << 40 | '-';
-    errors->hyphens |= (idti_load64(text + 8) ^ hyphens) | (idti_load64(text + 18) ^ hyphens);
+    *errors |= _mm256_shuffle_epi8(load(hex_digits), values) ^ lower_case;
     return values;
-}
-
-static inline bool hex_valid(hex_errors errors) {
-    return idti_likely(_mm256_testz_si256(errors.digits, errors.digits)) &&
-           idti_likely(!(errors.hyphens & 0xff00000000ff));
 }
 
 static inline __m256i hex_pack(__m256i first, __m256i second) {
@@ -59,9 +47,9 @@ static inline __m256i hex_pack(__m256i first, __m256i second) {
 }
 
 static inline bool hex_read(const char *text, uint8_t *id) {
-    hex_errors errors = {0};
+    __m256i errors = (load(text + HEX_MIDDLE) ^ load(hex_hyphens)) & load(hex_hyphen_mask);
     __m256i values = hex_values(text, &errors);
-    if (!hex_valid(errors))
+    if (idti_unlikely(!_mm256_testz_si256(errors, errors)))
         return false;
     _mm_storeu_si128((void *)id, _mm256_castsi256_si128(hex_pack(values, values)));
     return true;
@@ -156,19 +144,32 @@ static void hex_encode_stream(const uint8_t *ids, size_t count, char separator, 
     hex_encode_many(ids, count, separator, text);
 }
 
+/* In a batch the vector units are the limit, so the scalar ones check the hyphens: bytes 0 and 5 of this. */
+static inline uint64_t hyphen_errors(const char *text) {
+    const uint64_t hyphens = (uint64_t)'-' << 40 | '-';
+    return (idti_load64(text + 8) ^ hyphens) | (idti_load64(text + 18) ^ hyphens);
+}
+
+__attribute__((noinline)) static bool hex_read_pairs(const char *text, size_t stride, size_t count,
+                                                     uint8_t *ids) {
+    __m256i errors = _mm256_setzero_si256();
+    uint64_t hyphens = 0;
+    for (size_t i = 0; i < count; i += 2) {
+        const char *first = text + i * stride, *second = first + stride;
+        __m256i first_values = hex_values(first, &errors), second_values = hex_values(second, &errors);
+        hyphens |= hyphen_errors(first) | hyphen_errors(second);
+        _mm256_storeu_si256((void *)(ids + i * IDTI_ID_BYTES), hex_pack(first_values, second_values));
+    }
+    return _mm256_testz_si256(errors, errors) && !(hyphens & 0xff00000000ff);
+}
+
 static size_t hex_decode_in_twos(const char *text, size_t stride, size_t count, uint8_t *ids) {
     size_t done = 0;
     while (count - done >= 2) {
-        size_t end = count - done < DECODE_IDS ? count & ~(size_t)1 : done + DECODE_IDS;
-        hex_errors errors = {0};
-        for (size_t i = done; i < end; i += 2) {
-            __m256i first = hex_values(text + i * stride, &errors);
-            __m256i second = hex_values(text + i * stride + stride, &errors);
-            _mm256_storeu_si256((void *)(ids + i * IDTI_ID_BYTES), hex_pack(first, second));
-        }
-        if (!hex_valid(errors))
+        size_t run = count - done < DECODE_IDS ? (count - done) & ~(size_t)1 : DECODE_IDS;
+        if (!hex_read_pairs(text + done * stride, stride, run, ids + done * IDTI_ID_BYTES))
             break;
-        done = end;
+        done += run;
     }
     if (done < count)
         done += hex_decode_many(text + done * stride, stride, count - done, ids + done * IDTI_ID_BYTES);
