@@ -11,6 +11,7 @@
 #define assert_redis(expected, ...) assert_string_equal(test_redis(*state, __VA_ARGS__), expected)
 #define LEDGER "idtally:{%s/0}:totals:ledger"
 #define TOTALS "idtally:{%s/0}:totals"
+#define BATCH "00000000-0006-0000-0000-000000000000"
 #define SOURCE "00000000-0000-0000-0000-000000000007"
 
 static idt_store *open_numbers(void **state, const char *rest) {
@@ -26,9 +27,10 @@ static void apply_as(idt_store *store, idti_batch_label label, size_t keys) {
 static void version_1_of_the_layout_is_read_and_written(void **state) {
     idt_store *store = open_numbers(state, "");
     const char *name = idt_store_name(store);
-    test_redis(*state, "HSET " LEDGER " layout %s " SOURCE " %s " SOURCE "/6 %s", name,
+    test_redis(*state, "HSET " LEDGER " layout %s " SOURCE " %s " SOURCE "/" BATCH " %s", name,
                "1 shards=1 keys=number utc_offset_s=0 group_separator=0",
-               "{\"bounds\":[\"00000000000000000001\",\"00000000000000000006\"],\"newest\":5,\"used\":5,"
+               "{\"bounds\":[\"00000000000000000001\",\"00000000000000000006\"],\"newest\":6,\"finished\":5,"
+               "\"used\":5,"
                "\"horizon\":-1}",
                "{\"parts\":\"1\",\"left\":1,\"done\":{\"0/1\":2},\"last\":\"2\"}");
     test_redis(*state, "HSET " TOTALS " 1 10 2 10 3 9", name);
@@ -37,14 +39,14 @@ static void version_1_of_the_layout_is_read_and_written(void **state) {
 
     idti_batch_label label = {.source[15] = 7, .sequence = 5};
     apply_as(store, label, 3);
-    label.sequence = 6;
+    label.sequence = label.id[5] = 6;
     uint8_t included[3];
     int64_t totals[3];
     assert_ok(test_read(store, (uint64_t[]){3, 2, 1}, 3, &label, totals, included));
     assert_memory_equal(included, ((uint8_t[]){0, 1, 1}), 3);
     apply_as(store, label, 3);
     assert_redis("1 10 2 10 3 10", "HGETALL " TOTALS, name);
-    assert_redis("0", "HEXISTS " LEDGER " " SOURCE "/6", name);
+    assert_redis("0", "HEXISTS " LEDGER " " SOURCE "/" BATCH, name);
     assert_non_null(strstr(test_redis(*state, "HGET " LEDGER " " SOURCE, name),
                            "\"bounds\":[\"00000000000000000001\",\"00000000000000000007\"]"));
     idt_store_reject reject;
@@ -197,7 +199,7 @@ static idt_store *open_as(void **state, const char *login, const char *rest) {
     return store_subject_open(&(store_subject){.url = url, .open = idt_redis_open}, (idt_store_options){0});
 }
 
-static void accounts_and_databases_are_honoured(void **state) {
+static void accounts_databases_and_sockets_are_honoured(void **state) {
     idt_store *store = open_as(state, ":not-the-secret", "");
     assert_fails(test_apply_one(store, 1, 1), IDT_ERR_STORE, "WRONGPASS");
     assert_null(strstr(idt_last_error(), "not-the-secret"));
@@ -208,15 +210,25 @@ static void accounts_and_databases_are_honoured(void **state) {
 
     assert_redis("OK", "ACL SETUSER limited reset on >pw ~idtally:* +@all -@dangerous -hincrby");
     store = open_as(state, "limited:pw", "/5");
-    idt_batch *batch = test_run_batch(test_first_label(), IDT_KEY_NUMBER, 3, 1);
+    idt_batch *batch = test_run_batch(test_first_label(), IDT_KEY_NUMBER, 300, 1);
+    batch->deltas[299] = INT64_MAX; /* only this one needs HINCRBY, so the script stops half way */
     assert_fails(idt_store_apply(store, batch), IDT_ERR_STORE, "Redis: ");
+    assert_in_range(test_totals_other_than(store, 300, 0), 1, 299);
     assert_redis("OK", "ACL SETUSER limited +hincrby");
     assert_ok(idt_store_apply(store, batch));
-    assert_int_equal(test_totals_other_than(store, 3, 1), 0);
+    assert_int_equal(test_totals_other_than(store, 299, 1), 0);
+    assert_int_equal(test_total(store, 300), INT64_MAX);
     assert_int_equal(test_count_rejects(store, 0), 0);
     assert_redis("", "KEYS *%s*", idt_store_name(store));
     assert_non_null(strstr(test_redis(*state, "INFO keyspace"), "db5:"));
     idt_batch_free(batch);
+    idt_store_close(store);
+
+    char url[200];
+    snprintf(url, sizeof url, "valkey://limited:pw@?socket=%s/%s.sock", getenv("IDT_SERVERS"),
+             (char *)*state);
+    store = store_subject_open(&(store_subject){.url = url, .open = idt_redis_open}, (idt_store_options){0});
+    assert_ok(test_apply_one(store, 1, 1));
     idt_store_close(store);
 
     store = open_numbers(state, "/99999");
@@ -244,6 +256,19 @@ static idti_batch_label label_of_age(idti_batch_label label, uint64_t days) {
     for (int i = 5; i >= 0; i--, ms >>= 8)
         label.id[i] = (uint8_t)ms;
     return label;
+}
+
+static void a_clone_of_a_source_is_counted_too(void **state) {
+    idt_store *store = test_redis_open(*state, "", (idt_store_options){.part_keys = 1});
+    idti_batch_label original = label_of_age(test_first_label(), 1), clone = label_of_age(original, 0);
+    apply_as(store, original, 3);
+    uint8_t included;
+    assert_ok(test_read(store, (uint64_t[]){1}, 1, &clone, &(int64_t){0}, &included));
+    assert_int_equal(included, 0);
+    for (int i = 0; i < 3; i++)
+        apply_as(store, i == 1 ? original : clone, 3);
+    assert_int_equal(test_totals_other_than(store, 3, 2), 0);
+    idt_store_close(store);
 }
 
 static void pruning_bounds_the_ledger_and_never_doubles_or_strands(void **state) {
@@ -338,8 +363,9 @@ static int run_on(const char *subject) {
         subject_test(a_piece_may_hold_more_than_lua_unpacks_and_needs_no_script_cache),
         subject_test(a_full_or_refusing_server_takes_nothing_and_rejects_nothing),
         subject_test(a_server_that_evicts_is_refused_unless_allowed),
-        subject_test(accounts_and_databases_are_honoured),
+        subject_test(accounts_databases_and_sockets_are_honoured),
         subject_test(a_closed_connection_raises_no_sigpipe_and_is_replaced),
+        subject_test(a_clone_of_a_source_is_counted_too),
         subject_test(pruning_bounds_the_ledger_and_never_doubles_or_strands),
         subject_test(each_allocation_may_fail),
         subject_test(tls_is_checked_or_refused_and_never_dropped),

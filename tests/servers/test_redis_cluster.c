@@ -1,5 +1,6 @@
 /* Slots that move and nodes that fail, under a store and under four processes. */
 #include "support/crowd.h"
+#include "support/proxy.h"
 #include "support/redis_admin.h"
 
 static const char *const nodes[] = {"cluster1", "cluster2", "cluster3"};
@@ -10,8 +11,8 @@ typedef struct move {
     char from_id[41], to_id[41];
 } move;
 
-static int port_of(const char *node) {
-    return atoi(strrchr(test_server_url(node), ':') + 1);
+static int port_in(const char *url) {
+    return atoi(strrchr(url, ':') + 1);
 }
 
 /* Marks the slot of a shard as on its way to the next node. */
@@ -36,9 +37,9 @@ static bool move_one_key(const move *self) {
     char key[200];
     if (!snprintf(key, sizeof key, "%s", test_redis(self->from, "CLUSTER GETKEYSINSLOT %d 1", self->slot)))
         return false;
-    assert_string_equal(
-        test_redis(self->from, "MIGRATE 127.0.0.1 %d %s 0 60000 AUTH p@ss/w0rd", port_of(self->to), key),
-        "OK");
+    assert_string_equal(test_redis(self->from, "MIGRATE 127.0.0.1 %d %s 0 60000 AUTH p@ss/w0rd",
+                                   port_in(test_server_url(self->to)), key),
+                        "OK");
     return true;
 }
 
@@ -149,6 +150,59 @@ static void four_processes_stay_exact_while_slots_move(void **state) {
     }
 }
 
+static void announce_port(size_t node, int port) {
+    assert_string_equal(test_redis(nodes[node], "CONFIG SET cluster-announce-port %d", port), "OK");
+}
+
+static void await_announced(int port) {
+    char address[32];
+    snprintf(address, sizeof address, ":%d@", port);
+    for (size_t i = 0; i < COUNT_OF(nodes); i++)
+        for (int tries = 0; !strstr(test_redis(nodes[i], "CLUSTER NODES"), address); test_sleep_us(10000))
+            require(tries++ < 6000);
+}
+
+static void four_processes_stay_exact_through_cuts_a_freeze_and_a_crash(void **state) {
+    (void)state;
+    idt_store *store = test_redis_open("cluster", "", (idt_store_options){.name = "shaken"});
+    int64_t before = test_total(store, 1);
+    test_proxy *proxies[COUNT_OF(nodes)];
+    for (size_t i = 0; i < COUNT_OF(nodes); i++) {
+        proxies[i] = test_proxy_open(test_server_url(nodes[i]));
+        announce_port(i, port_in(test_proxy_url(proxies[i])));
+    }
+    for (size_t i = 0; i < COUNT_OF(nodes); i++)
+        await_announced(port_in(test_proxy_url(proxies[i])));
+    test_crowd *crowd =
+        test_crowd_start(&(store_subject){.url = test_proxy_url(proxies[0]), .open = idt_redis_open},
+                         (idt_store_options){.name = "shaken", .part_keys = 8, .timeout_ms = 2000});
+    for (unsigned cut = 0; cut < test_scale(18, 180); cut++) {
+        test_proxy *proxy = proxies[cut / 3 % COUNT_OF(nodes)];
+        unsigned cuts = test_proxy_cuts(proxy);
+        test_proxy_cut(proxy, (test_cut)(cut % 3), TEST_REDIS_APPLY_MARKER, cut % 7);
+        while (test_proxy_cuts(proxy) == cuts)
+            test_crowd_await_success(crowd);
+    }
+    test_server("freeze", "cluster2");
+    test_crowd_await_failure(crowd);
+    test_server("thaw", "cluster2");
+    test_crowd_await_success(crowd);
+    test_server("crash", "cluster3");
+    test_crowd_await_failure(crowd);
+    test_server("revive", "cluster3");
+    int64_t total = test_crowd_finish(crowd);
+
+    for (size_t i = 0; i < COUNT_OF(nodes); i++)
+        announce_port(i, 0);
+    for (size_t i = 0; i < COUNT_OF(nodes); i++) {
+        await_announced(port_in(test_server_url(nodes[i])));
+        test_proxy_close(proxies[i]);
+    }
+    assert_int_equal(test_totals_other_than(store, CROWD_KEYS, before + total), 0);
+    assert_int_equal(test_count_rejects(store, 0), 0);
+    idt_store_close(store);
+}
+
 static void a_store_outlives_the_node_that_its_url_names(void **state) {
     (void)state;
     idt_store *store;
@@ -174,6 +228,7 @@ int main(void) {
         cmocka_unit_test(a_batch_is_applied_once_at_every_stage_of_a_move),
         cmocka_unit_test(a_scan_fails_when_its_cursor_loses_its_meaning),
         cmocka_unit_test(four_processes_stay_exact_while_slots_move),
+        cmocka_unit_test(four_processes_stay_exact_through_cuts_a_freeze_and_a_crash),
         cmocka_unit_test(a_store_outlives_the_node_that_its_url_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

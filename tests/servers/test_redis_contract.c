@@ -11,10 +11,13 @@ int main(void) {
         store_subject subject = {.name = servers[i],
                                  .url = test_server_url(servers[i]),
                                  .open = idt_redis_open,
-                                 .commit_marker = "\nlocal first_pair"};
+                                 .commit_marker = TEST_REDIS_APPLY_MARKER};
         if (!subject.url)
             continue;
         failed += store_contract_run(&subject);
+        /* A cluster sends its clients past a single proxy; test_redis_cluster.c puts one before each node. */
+        if (strcmp(subject.name, "cluster") != 0)
+            failed += store_faults_run(&subject);
         subject.open = open_ranking;
         subject.highest_total = INT64_C(1) << 53;
         failed += store_contract_run(&subject);

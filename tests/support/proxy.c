@@ -50,13 +50,20 @@ static bool pass_on(int from, int to) {
     return send_all(to, chunk, recv(from, chunk, sizeof chunk, 0));
 }
 
-static bool cut_is_due(proxy_link *link, size_t length, test_cut *when) {
+/* `*passed` gets the bytes of the requests in this chunk that come before the one to cut. */
+static bool cut_is_due(proxy_link *link, size_t length, test_cut *when, size_t *passed) {
     test_proxy *proxy = link->proxy;
     pthread_mutex_lock(&proxy->mutex);
     size_t size = strlen(proxy->marker);
-    bool due = size &&
-               memmem(link->buffer + MARKER_SIZE - (size - 1), length + size - 1, proxy->marker, size) &&
-               proxy->skip-- == 0;
+    const char *chunk = link->buffer + MARKER_SIZE, *found = chunk - size;
+    bool due = false;
+    for (bool first = true; size && !due; first = false) {
+        found = memmem(found + 1, (size_t)(chunk + length - found - 1), proxy->marker, size);
+        if (!found)
+            break;
+        *passed = first || found < chunk ? 0 : (size_t)(found - chunk);
+        due = proxy->skip-- == 0;
+    }
     if (due) {
         proxy->marker[0] = '\0';
         proxy->cuts++;
@@ -89,9 +96,12 @@ static void deliver(proxy_link *link, test_cut when, size_t length) {
 static bool pass_request(proxy_link *link) {
     ssize_t length = recv(link->client, link->buffer + MARKER_SIZE, CHUNK, 0);
     test_cut when;
-    if (length > 0 && cut_is_due(link, (size_t)length, &when)) {
+    size_t passed;
+    if (length > 0 && cut_is_due(link, (size_t)length, &when, &passed)) {
         if (when != TEST_CUT_BEFORE)
             deliver(link, when, (size_t)length);
+        else if (send_all(link->server, link->buffer + MARKER_SIZE, (ssize_t)passed))
+            readable(link->server, PAUSE_MS);
         link->proxy->cuts_ended++;
         return false;
     }

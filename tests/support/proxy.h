@@ -15,8 +15,8 @@ typedef enum test_cut {
 test_proxy *test_proxy_open(const char *url);
 const char *test_proxy_url(const test_proxy *proxy);
 
-/* Lets `skip` requests that hold `marker` pass, and cuts the connection that sends the next, once. A request
- * is what a client sends until it pauses. A NULL marker calls the cut off. */
+/* Lets `marker` pass `skip` times, and cuts the connection that sends it next, once. The request is what that
+ * client sends until it pauses. A NULL marker calls the cut off. */
 void test_proxy_cut(test_proxy *proxy, test_cut when, const char *marker, unsigned skip);
 
 /* How many cuts have begun. */

@@ -7,6 +7,9 @@
 #include "support/servers.h"
 #include "support/store_contract.h"
 
+/* Is once in each command that applies a piece of a batch. */
+#define TEST_REDIS_APPLY_MARKER "local first_pair"
+
 /* Runs a command in hiredis's format on that server. Gives the reply as text, the elements of an array
  * parted by spaces and nil as "nil", valid until the next call. */
 const char *test_redis(const char *server, const char *format, ...);

@@ -1,8 +1,6 @@
 /* Applying a batch: apply.lua runs on each piece of each shard. */
 #include <stdlib.h>
 
-#include <idtally/uuid.h>
-
 #include "adaptors/redis/functions.h"
 #include "adaptors/redis/plan.h"
 
@@ -13,17 +11,6 @@ enum {
 static const char script[] =
 #include "redis/apply.lua.inc"
     ;
-
-/* "small": no delta can take a score that is below 2^52 past 2^53. */
-static const char *mode_of(const idti_redis_plan *plan, idti_redis_piece piece, const int64_t *deltas) {
-    const int64_t small = INT64_C(1) << 52;
-    if (!plan->store->ranked)
-        return "totals";
-    for (size_t place = piece.begin; place < piece.end; place++)
-        if (deltas[plan->order[place]] > small || deltas[plan->order[place]] < -small)
-            return "large";
-    return "small";
-}
 
 static void add_delta(idti_redis_command *command, int64_t delta, bool negate) {
     if (negate && delta == INT64_MIN)
@@ -36,20 +23,15 @@ static void write_piece(idti_redis_command *command, const idti_redis_plan *plan
                         const idt_store_part *part) {
     const idti_redis *store = plan->store;
     const idt_redis_ranking_options *ranking = &store->ranking;
-    char batch_id[37];
-    idt_uuid_format(part->batch_id, batch_id);
     idti_redis_start_script(command, script, (const char *[]){":ledger", ":rejects", NULL}, plan, piece);
     idti_redis_add_layout(command, store, plan->shards);
-    idti_redis_add_ledger_fields(command, part->source, part->sequence);
-    idti_redis_add_padded(command, part->sequence);
+    idti_redis_add_batch(command, part->batch_id, part->source, part->sequence);
     idti_redis_add_padded(command, part->sequence + 1);
-    idti_redis_add(command, batch_id);
-    idti_redis_add_signed(command, (int64_t)idti_redis_batch_ms(part->batch_id));
     idti_redis_add_signed(command, part->index);
     idti_redis_add_signed(command, part->parts);
     idti_redis_add_signed(command, (int64_t)(piece.begin - plan->starts[piece.shard]));
     idti_redis_add_signed(command, piece.end == plan->starts[piece.shard + 1]);
-    idti_redis_add(command, mode_of(plan, piece, part->deltas));
+    idti_redis_add_signed(command, store->ranked);
     idti_redis_add_signed(command,
                           ranking->period_s ? plan->start_s + ranking->period_s + ranking->keep_s : 0);
     for (size_t place = piece.begin; place < piece.end; place++) {

@@ -5,14 +5,16 @@
 -- records exactly how far the piece got. It counts keys, not pieces, so hosts may cut a batch differently.
 --
 -- KEYS: the ledger, the rejects, the boards. ARGV: the number of keys for each board, the values that are
--- unpacked below, then pairs of member and delta. 64-bit numbers stay text, which Lua would round.
+-- unpacked below, then pairs of member and delta. 64-bit numbers stay text, which Lua would round. Scores
+-- are stored negated, and their deltas come so.
 local ledger, rejects, boards = KEYS[1], KEYS[2], #KEYS - 2
-local layout, source_field, batch_field, sequence, following, batch_id, batch_ms, index, parts, offset,
-    is_last, mode, expiry = unpack(ARGV, boards + 1, boards + 13)
-local first_pair = boards + 14
+local layout, source_field, batch_field, sequence, batch_ms, following, index, parts, offset,
+    is_last, ranked, expiry = unpack(ARGV, boards + 1, boards + 12)
+local first_pair, batch_id = boards + 13, batch_field:sub(38)
 local RANGE, REFUSED, UNSURE = 2, 3, 4
 local MAX_SCORE, KEPT_FIELDS, KEPT_MS = 2 ^ 53, 10000, 90 * 86400000
-batch_ms, offset = tonumber(batch_ms), tonumber(offset)
+local BLOCK, MINUS = 128, ('-'):byte()
+batch_ms, offset, ranked = tonumber(batch_ms), tonumber(offset), ranked == '1'
 
 local function whole(number)
     return string.format('%.0f', number)
@@ -23,7 +25,7 @@ if stored[1] and stored[1] ~= layout then
     return redis.error_reply('LAYOUT the layout in Redis is now "' .. stored[1] .. '", not "' .. layout .. '"')
 end
 local horizon = tonumber(stored[2]) or -1
-local source = stored[4] and cjson.decode(stored[4]) or {bounds = {}, newest = 0, horizon = horizon}
+local source = stored[4] and cjson.decode(stored[4]) or {bounds = {}, newest = 0, finished = 0, horizon = horizon}
 local batch = stored[5] and cjson.decode(stored[5]) or {parts = parts, left = tonumber(parts), done = {}}
 
 -- The finished sequences are half-open ranges, kept as their sorted bounds.
@@ -32,9 +34,11 @@ local below = #bounds
 while below > 0 and bounds[below] > sequence do
     below = below - 1
 end
+-- A cloned machine uses the same sequences again, so what is newer than every finished batch is no repeat.
+local covered = below % 2 == 1
 local part = index .. '/' .. parts
 local done = batch.done[part] or 0
-if below % 2 == 1 or done == true then
+if done == true or covered and not stored[5] and batch_ms <= source.finished then
     return 0
 elseif done < offset then
     return redis.error_reply('TRYAGAIN an earlier piece of the batch has not arrived')
@@ -48,98 +52,102 @@ local now_us = time[1] * 1000000 + time[2]
 local stamp, rejected = math.max(now_us, tonumber(stored[3]) or 0), 0
 
 local function reject(reason, member, delta)
+    if ranked then
+        delta = delta:byte() == MINUS and delta:sub(2) or '-' .. delta
+    end
     stamp, rejected = stamp + 1, rejected + 1
     redis.call('ZADD', rejects, whole(stamp), table.concat({whole(stamp), reason, delta, batch_id, member}, ' '))
 end
 
-local function negated(delta)
-    return delta:byte() == 45 and delta:sub(2) or '-' .. delta
+-- These two add or reject one delta. They return any error that is not the delta's fault.
+local function add_total(board, member, delta)
+    local result = redis.pcall('HINCRBY', board, member, delta)
+    if type(result) == 'table' then
+        local reason = result.err:find('overflow') and RANGE or result.err:find('not an integer') and REFUSED
+        if not reason then
+            return result
+        end
+        reject(reason, member, delta)
+    end
 end
 
--- Each adder takes the pairs from `first` to `last`. If it must stop, it returns where and the error.
-local function add_totals(board, first, last)
-    local call, argv = redis.pcall, ARGV
+local function add_score(board, member, delta)
+    local result = redis.pcall('ZSCORE', board, member)
+    if type(result) == 'table' then
+        return result
+    end
+    -- Both halves of the delta are exact wherever the sum can fit, and undoing a step shows any rounding.
+    local old, sign, digits = tonumber(result) or 0, delta:byte() == MINUS and -1 or 1, delta:match('%d+')
+    local high, low = sign * (tonumber(digits:sub(1, -10)) or 0) * 1e9, sign * digits:sub(-9)
+    local halfway = old + high
+    local new = halfway + low
+    if math.abs(new) > MAX_SCORE or new - low ~= halfway or halfway - high ~= old then
+        return reject(RANGE, member, delta)
+    end
+    result = redis.pcall('ZADD', board, whole(new), member)
+    return type(result) == 'table' and result or nil
+end
+
+-- The fast path, for the pairs from `first` to `last`: one read and one write. It changes nothing and returns
+-- false unless all the numbers are whole and small enough for %d on any server.
+local function add_at_once(board, first, last)
+    local argv, tonumber, format = ARGV, tonumber, string.format
+    local members, writes, count = {}, {}, 0
     for at = first, last, 2 do
-        local result = call('HINCRBY', board, argv[at], argv[at + 1])
-        if type(result) == 'table' then
-            local reason = result.err:find('overflow') and RANGE or result.err:find('not an integer') and REFUSED
-            if not reason then
-                return at, result
+        count = count + 1
+        members[count] = argv[at]
+    end
+    local olds = redis.pcall(ranked and 'ZMSCORE' or 'HMGET', board, unpack(members))
+    if olds.err then
+        return false
+    end
+    for i = 1, count do
+        local old = tonumber(olds[i] or 0)
+        local new = old and old + argv[first + 2 * i - 1]
+        if not (old and old % 1 == 0 and old > -2 ^ 31 and old < 2 ^ 31 and new > -2 ^ 31 and new < 2 ^ 31) then
+            return false
+        elseif ranked then
+            writes[2 * i - 1] = format('%d', new)
+            writes[2 * i] = members[i]
+        else
+            writes[2 * i - 1] = members[i]
+            writes[2 * i] = format('%d', new)
+        end
+    end
+    return type(redis.pcall(ranked and 'ZADD' or 'HSET', board, unpack(writes))) == 'number'
+end
+
+-- If it must stop, it returns where and the error.
+local function add_run(board, first, last)
+    for block = first, last, 2 * BLOCK do
+        local block_last = math.min(block + 2 * BLOCK - 2, last)
+        if unsure or not add_at_once(board, block, block_last) then
+            for at = block, block_last, 2 do
+                local failure
+                if unsure then
+                    reject(UNSURE, ARGV[at], ARGV[at + 1])
+                else
+                    failure = (ranked and add_score or add_total)(board, ARGV[at], ARGV[at + 1])
+                end
+                if failure then
+                    return at, failure
+                end
             end
-            reject(reason, argv[at], argv[at + 1])
         end
     end
-end
-
--- Scores are stored negated, and their deltas come so.
-local function add_scores(board, first, last)
-    local call, argv = redis.pcall, ARGV
-    for at = first, last, 2 do
-        local result = call('ZINCRBY', board, argv[at + 1], argv[at])
-        if type(result) == 'table' then
-            return at, result
-        end
-    end
-end
-
-local function add_large_scores(board, first, last)
-    for at = first, last, 2 do
-        local member, delta = ARGV[at], ARGV[at + 1]
-        local result = redis.pcall('ZSCORE', board, member)
-        if type(result) ~= 'table' then
-            -- Both halves of the delta are exact wherever the sum can fit, and undoing shows any rounding.
-            local old, sign = tonumber(result) or 0, delta:byte() == 45 and -1 or 1
-            local digits = delta:match('%d+')
-            local high, low = sign * (tonumber(digits:sub(1, -10)) or 0) * 1e9, sign * digits:sub(-9)
-            local halfway = old + high
-            local new = halfway + low
-            if math.abs(new) > MAX_SCORE or new - low ~= halfway or halfway - high ~= old then
-                reject(RANGE, member, negated(delta))
-            else
-                result = redis.pcall('ZADD', board, whole(new), member)
-            end
-        end
-        if type(result) == 'table' then
-            return at, result
-        end
-    end
-end
-
-local function reject_all(_, first, last)
-    for at = first, last, 2 do
-        reject(UNSURE, ARGV[at], mode == 'totals' and ARGV[at + 1] or negated(ARGV[at + 1]))
-    end
-end
-
-local function is_small(board, place)
-    local extreme = redis.pcall('ZRANGE', board, place, place, 'WITHSCORES')
-    return math.abs(tonumber(extreme[2]) or 0) < MAX_SCORE / 2
-end
-
-local function adder_for(board)
-    if unsure then
-        return reject_all
-    elseif mode == 'totals' then
-        return add_totals
-    end
-    return mode == 'small' and is_small(board, 0) and is_small(board, -1) and add_scores or add_large_scores
 end
 
 local resume = first_pair + 2 * (done - offset)
 local reached, failure = first_pair, nil
 for run = 1, boards do
     local board, first, last = KEYS[2 + run], math.max(reached, resume), reached + 2 * ARGV[run] - 2
-    reached = last + 2
-    if first <= last then
-        local stopped
-        stopped, failure = adder_for(board)(board, first, last)
-        if expiry ~= '0' then
-            redis.pcall('EXPIREAT', board, expiry)
-        end
-        if failure then
-            reached = stopped
-            break
-        end
+    reached, failure = add_run(board, first, last)
+    reached = reached or last + 2
+    if expiry ~= '0' then
+        redis.pcall('EXPIREAT', board, expiry)
+    end
+    if failure then
+        break
     end
 end
 
@@ -151,6 +159,9 @@ elseif reached > resume then
     batch.last = batch.parts == '1' and parts == '1' and ARGV[reached - 2] or batch.last
 end
 if batch.left == 0 then
+    source.finished = math.max(source.finished, batch_ms)
+end
+if batch.left == 0 and not covered then
     if bounds[below + 1] == following then
         table.remove(bounds, below + 1)
     else

@@ -195,7 +195,9 @@ static int queue_all(const call *self, idti_redis_command *commands, size_t coun
         }
         status = ensure_link(self, command->node);
         if (!status)
-            status = idti_redis_link_queue(&command->node->links[self->seat], command);
+            status =
+                checked(self, command->node,
+                        idti_redis_link_queue(&command->node->links[self->seat], command, self->deadline));
     }
     return status;
 }
@@ -205,7 +207,7 @@ static int try_once(const call *self, idti_redis_command *commands, size_t count
     if (!status)
         status = queue_all(self, commands, count);
     for (idti_redis_node *node = self->client->first; !status && node; node = node->next)
-        if (node->links[self->seat].awaited)
+        if (node->links[self->seat].unsent)
             status = checked(self, node, idti_redis_link_send(&node->links[self->seat], self->deadline));
     for (size_t i = 0; (!status || status == AGAIN) && i < count; i++) {
         int outcome = commands[i].reply ? IDT_OK : receive(self, &commands[i]);

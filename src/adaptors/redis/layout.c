@@ -113,12 +113,16 @@ void idti_redis_add_board(idti_redis_command *command, const idti_redis *store,
     idti_redis_add_key(command, key, length);
 }
 
-void idti_redis_add_ledger_fields(idti_redis_command *command, const uint8_t source[16], uint64_t sequence) {
-    char field[UUID_LENGTH + IDTI_REDIS_DIGITS + 2];
+void idti_redis_add_batch(idti_redis_command *command, const uint8_t batch_id[16], const uint8_t source[16],
+                          uint64_t sequence) {
+    char field[2 * (UUID_LENGTH + 1)];
     idt_uuid_format(source, field);
     idti_redis_add(command, field);
-    snprintf(field + UUID_LENGTH, sizeof field - UUID_LENGTH, "/%" PRIu64, sequence);
+    field[UUID_LENGTH] = '/';
+    idt_uuid_format(batch_id, field + UUID_LENGTH + 1);
     idti_redis_add(command, field);
+    idti_redis_add_padded(command, sequence);
+    idti_redis_add_signed(command, (int64_t)idti_redis_batch_ms(batch_id));
 }
 
 int64_t idti_redis_period_at(const idti_redis *store, uint64_t time_ms) {

@@ -60,8 +60,9 @@ void idti_redis_add_shard_key(idti_redis_command *command, const idti_redis *sto
 void idti_redis_add_board(idti_redis_command *command, const idti_redis *store,
                           const idti_redis_board *board);
 
-/* The ledger's fields for a source, and for one of its unfinished batches. */
-void idti_redis_add_ledger_fields(idti_redis_command *command, const uint8_t source[16], uint64_t sequence);
+/* Names a batch to a script: the ledger's fields for its source and for itself, its sequence and its time. */
+void idti_redis_add_batch(idti_redis_command *command, const uint8_t batch_id[16], const uint8_t source[16],
+                          uint64_t sequence);
 
 /* The start of the period that holds the time; 0 without periods. */
 int64_t idti_redis_period_at(const idti_redis *store, uint64_t time_ms);

@@ -8,6 +8,11 @@
 #include "base/hash.h"
 #include "base/status.h"
 
+enum {
+    MAX_UNSENT =
+        16384 /* the server can start early, and hiredis moves all the rest after each partial write */
+};
+
 static int broken(const idti_redis_link *link) {
     return idti_fail(IDTI_REDIS_BROKEN, "lost the connection to Redis: %s", link->context->errstr);
 }
@@ -18,7 +23,7 @@ static int wait_until_ready(const idti_redis_link *link, int events, uint64_t de
     return idti_fail(IDT_ERR_TIMEOUT, "timed out waiting for Redis");
 }
 
-int idti_redis_link_queue(idti_redis_link *link, const idti_redis_command *command) {
+int idti_redis_link_queue(idti_redis_link *link, const idti_redis_command *command, uint64_t deadline) {
     char header[IDTI_REDIS_DIGITS + 4];
     int length = snprintf(header, sizeof header, "*%zu\r\n", command->count);
     static const char asking[] = "*1\r\n$6\r\nASKING\r\n";
@@ -28,10 +33,12 @@ int idti_redis_link_queue(idti_redis_link *link, const idti_redis_command *comma
         redisAppendFormattedCommand(link->context, header, (size_t)length) ||
         redisAppendFormattedCommand(link->context, command->arguments.data, command->arguments.length))
         return idti_fail_memory();
-    return IDT_OK;
+    link->unsent += command->arguments.length;
+    return link->unsent > MAX_UNSENT ? idti_redis_link_send(link, deadline) : IDT_OK;
 }
 
 int idti_redis_link_send(idti_redis_link *link, uint64_t deadline) {
+    link->unsent = 0;
     int status = IDT_OK;
     for (int done = 0; !status && !done;) {
         if (redisBufferWrite(link->context, &done) != REDIS_OK)
@@ -64,7 +71,7 @@ int idti_redis_link_call(idti_redis_link *link, const char *const *words, uint64
     idti_redis_command command = {0};
     for (; *words; words++)
         idti_redis_add(&command, *words);
-    int status = idti_redis_link_queue(link, &command);
+    int status = idti_redis_link_queue(link, &command, deadline);
     idti_redis_commands_free(&command, 1);
     if (!status)
         status = idti_redis_link_send(link, deadline);

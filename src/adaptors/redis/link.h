@@ -16,6 +16,7 @@ typedef struct idti_redis_login {
 
 typedef struct idti_redis_link {
     redisContext *context; /* NULL while closed */
+    size_t unsent;         /* bytes */
     size_t awaited;        /* replies */
     uint64_t server;
     bool evicts; /* the server may evict keys that have no expiry */
@@ -26,7 +27,7 @@ int idti_redis_link_open(idti_redis_link *link, const char *host, int port, cons
 void idti_redis_link_close(idti_redis_link *link);
 
 /* After a failure of one of these, close the link. */
-int idti_redis_link_queue(idti_redis_link *link, const idti_redis_command *command);
+int idti_redis_link_queue(idti_redis_link *link, const idti_redis_command *command, uint64_t deadline);
 int idti_redis_link_send(idti_redis_link *link, uint64_t deadline);
 int idti_redis_link_receive(idti_redis_link *link, uint64_t deadline, redisReply **reply);
 

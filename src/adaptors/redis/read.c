@@ -22,8 +22,7 @@ static void write_piece(idti_redis_command *command, const idti_redis_plan *plan
     if (needs_script(plan->store, read)) {
         idti_redis_start_script(command, script, (const char *[]){":ledger", NULL}, plan, piece);
         idti_redis_add(command, plan->store->ranked ? "ZSCORE" : "HGET");
-        idti_redis_add_ledger_fields(command, read->source, read->sequence);
-        idti_redis_add_padded(command, read->sequence);
+        idti_redis_add_batch(command, read->batch_id, read->source, read->sequence);
     } else {
         idti_redis_add(command, "HMGET");
         idti_redis_add_board(command, plan->store, &(idti_redis_board){.shard = piece.shard});
