@@ -1,6 +1,11 @@
 # shellcheck shell=bash disable=SC2154,SC2086 # `servers` sets the variables; *_OPTIONS hold several words
 # create_NAME sets a server up and publishes its URL. launch_NAME starts it on its data and waits for it.
 
+# shellcheck disable=SC2034 # `servers` checks that these are installed
+declare -A programs=([postgres]=psql [pgbouncer]=pgbouncer [mariadb]=mariadbd [replica]=mariadbd
+    [mysql]="$conda/mysql/bin/mysqld" [redis]=redis-server [valkey]="$conda/valkey/bin/valkey-server"
+    [cluster]=redis-server [rabbitmq]=/usr/lib/rabbitmq/bin/rabbitmq-server)
+
 # The password needs escaping in a URL, so that every test covers that.
 password='p@ss/w0rd'
 escaped='p%40ss%2Fw0rd'
@@ -134,7 +139,6 @@ launch_replica() {
 }
 
 create_mysql() {
-    [ -x "$conda/mysql/bin/mysqld" ] || die "MySQL is not in $conda: run \`servers install\`"
     quietly "$conda/mysql/bin/mysqld" --no-defaults --initialize-insecure --user="$(id -un)" \
         --datadir="$dir/mysql"
     echo "${MYSQL_OPTIONS:-}" >"$dir/mysql.options"
@@ -159,6 +163,7 @@ launch_redisd() {
     [ -d "$dir/$1" ] || { mkdir "$dir/$1" && echo "${REDIS_OPTIONS:-}" >"$dir/$1.options"; }
     options=$(cat "$dir/$1.options")
     spawn "$1" "$3" --bind 127.0.0.1 --port "$2" --dir "$dir/$1" --requirepass "$password" \
+        --unixsocket "$dir/$1.sock" \
         --save '' --appendonly yes --appendfsync no --auto-aof-rewrite-min-size 1gb "${@:4}" $options
     await "$1" redis_says "$2" PONG ping
 }
@@ -175,7 +180,6 @@ launch_redis() {
 }
 
 create_valkey() {
-    [ -x "$conda/valkey/bin/valkey-server" ] || die "Valkey is not in $conda: run \`servers install\`"
     launch_valkey
     publish IDT_VALKEY_URL "redis://:$escaped@127.0.0.1:$((base + 7))"
 }

@@ -10,13 +10,18 @@ WITH_SERVERS = $(SERVERS_COMMAND) run $(SERVERS) --
 STORE_TESTS := $(call only,$(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/servers/test_*.c))))
 STORE_BENCHES := $(call only,$(patsubst bench/%.c,$(BENCH_DIR)/%,$(sort $(wildcard bench/servers/bench_*.c))))
 
+.PHONY: all-adaptors
+all-adaptors:
+	@$(PKG_CONFIG) --exists libpq libmariadb hiredis librabbitmq || \
+	    { echo 'A database client is missing: run `make install-servers`.' >&2; exit 1; }
+
 .PHONY: install-servers test-stores test-stores-asan test-stores-tsan soak-stores bench-stores
 install-servers: ## install the database servers and clients; MySQL 8 and Valkey need micromamba
 	@.ci/need libpq-dev libmariadb-dev libhiredis-dev librabbitmq-dev postgresql pgbouncer mariadb-server \
 	    redis-server rabbitmq-server openssl procps
 	@$(SERVERS_COMMAND) install
 
-test-stores: $(STORE_TESTS) ## test against throw-away servers; SERVERS='redis postgres' picks them
+test-stores: all-adaptors $(STORE_TESTS) ## test against throw-away servers; SERVERS='redis postgres' picks them
 	@BUILD=$(BUILD) $(WITH_SERVERS) tests/run $(STORE_TESTS)
 
 soak-stores: ## run the server tests at full length
@@ -30,7 +35,7 @@ test-stores-tsan:
 	@TSAN_OPTIONS='halt_on_error=1 die_after_fork=0' \
 	    $(MAKE) test-stores BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread'
 
-bench-stores: $(STORE_BENCHES) ## time the adaptors against throw-away servers
+bench-stores: all-adaptors $(STORE_BENCHES) ## time the adaptors against throw-away servers
 	@$(WITH_SERVERS) sh -c '$(call run_benches,$(STORE_BENCHES))'
 
 $(BUILD)/tests/servers/test_redis $(BUILD)/tests/servers/test_amqp: \
