@@ -9,7 +9,7 @@ PKG_CONFIG ?= pkg-config
 # STATIC_PIC=1 makes archives that can be linked into a module.
 STATIC_PIC ?=
 
-ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 WARNINGS := -Wall -Wextra
 PUBLIC_CPPFLAGS := -Iinclude -D_GNU_SOURCE
 ALL_CPPFLAGS = $(PUBLIC_CPPFLAGS) -Isrc -I$(BUILD)/generated $(CORE_CPPFLAGS) $(FILE_CPPFLAGS) $(CPPFLAGS)
@@ -28,7 +28,8 @@ AFTER_SETUP := $(filter-out setup,$(MAKECMDGOALS))
 .PHONY: setup $(AFTER_SETUP)
 setup:
 	@.ci/need gcc libc6-dev pkg-config libssl-dev uuid-dev libxxhash-dev libsqlite3-dev libcmocka-dev
-	$(if $(AFTER_SETUP),@$(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) $(AFTER_SETUP))
+	$(if $(AFTER_SETUP),@echo 'Building in $(BUILD)/ ...')
+	$(if $(AFTER_SETUP),@$(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) $(AFTER_SETUP))
 $(AFTER_SETUP): setup
 	@:
 else
@@ -45,6 +46,6 @@ clean: ## remove the build folder
 	rm -rf $(BUILD)
 
 help: ## list the targets
-	@printf '%-14s %s\n' setup 'install the missing Debian or Ubuntu packages'
-	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort | \
-	    awk -F'|' '{ printf "%-14s %s\n", $$1, $$2 }'
+	@printf '%-19s %s\n' setup 'install the missing Debian or Ubuntu packages'
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1|/p' $(filter-out %.d,$(MAKEFILE_LIST)) | sort -t'|' -k1,1 | \
+	    awk -F'|' '{ printf "%-19s %s\n", $$1, $$2 }'

@@ -3,11 +3,11 @@
 CLIENT_sqlite := sqlite3
 CLIENT_postgres := libpq
 CLIENT_mysql := libmariadb
-CLIENT_redis := $(strip hiredis $(shell $(PKG_CONFIG) --exists hiredis_ssl && echo hiredis_ssl libssl libcrypto))
+CLIENT_redis := $(strip hiredis $(shell $(PKG_CONFIG) --exists hiredis_ssl 2>/dev/null && echo hiredis_ssl libssl libcrypto))
 CLIENT_amqp := librabbitmq
 
 ADAPTORS ?= $(foreach name,sqlite postgres mysql redis amqp,$(if $(wildcard src/adaptors/$(name)/*.c), \
-              $(shell $(PKG_CONFIG) --exists $(CLIENT_$(name)) && echo $(name))))
+              $(shell $(PKG_CONFIG) --exists $(CLIENT_$(name)) 2>/dev/null && echo $(name))))
 ADAPTORS := $(strip $(ADAPTORS))
 
 # Adaptors reach the core through its public calls, so they carry their own copy of the helpers they share.

@@ -94,6 +94,7 @@ static void mistakes_lose_nothing_and_show_no_password(void **state) {
         "idtally flush views env:NO_SUCH_VARIABLE",
         "idtally flush views sqlite::memory:",
         "idtally flush views ''",
+        "idtally flush views '$DATABASE_URL'",
         "idtally flush views site.db --interval 5",
         "idtally flush absent site.db --follow --table article",
         "idtally stats --json --prometheus views",

@@ -124,9 +124,9 @@ idt_store *open_store(const char *url, const idt_store_options *options) {
     if ((rest = after(url, "sqlite://")) || (rest = after(url, "sqlite:")))
         return open_sqlite(rest, options);
     /* A mistyped URL must not become a SQLite file that swallows the counts. */
-    if (*url != '/' && *url != '.' && strpbrk(url, ":=@"))
+    if (*url != '/' && *url != '.' && strpbrk(url, ":=@$"))
         cli_fail_usage(
             "unknown kind of store; a URL starts postgresql://, mysql://, redis:// or amqp://, and a "
-            "SQLite file with : = or @ in its name starts ./");
+            "SQLite file with : = @ or $ in its name starts ./");
     return open_sqlite(url, options);
 }
