@@ -1,8 +1,10 @@
 #include "support/test.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <openssl/crypto.h>
+#include <openssl/err.h>
 
 #include <idtally/sealed.h>
 
@@ -17,6 +19,7 @@ static const uint8_t keys[] = "0123456789abcdefghijklmnopqrstuv"
 static _Atomic size_t keys_freed;
 static _Atomic bool refuse_memory;
 static bool look_for_keys;
+static _Thread_local pthread_barrier_t *meet_in_allocation;
 
 typedef struct allocation {
     size_t size;
@@ -31,6 +34,9 @@ static bool holds_a_key(const allocation *block) {
 
 static void *allocate(size_t size, const char *file, int line) {
     (void)file, (void)line;
+    if (meet_in_allocation)
+        pthread_barrier_wait(meet_in_allocation);
+    meet_in_allocation = NULL;
     allocation *block = refuse_memory ? NULL : calloc(1, sizeof *block + size);
     if (!block)
         return NULL;
@@ -147,10 +153,20 @@ static void round_trips(void *sealer, size_t thread) {
     }
 }
 
+static pthread_barrier_t all_inside;
+
+/* Each thread stops in its first seal until all are in theirs, which is more than a sealer has slots for. */
+static void round_trips_together(void *sealer, size_t thread) {
+    ERR_clear_error(); /* makes OpenSSL allocate for this thread now */
+    meet_in_allocation = &all_inside;
+    round_trips(sealer, thread);
+}
+
 static void threads_and_children_share_a_sealer(void **state) {
     (void)state;
     idt_sealer *sealer = open_sealer("post", 0, 2);
-    test_threads(100, round_trips, sealer);
+    pthread_barrier_init(&all_inside, NULL, 70);
+    test_threads(70, round_trips_together, sealer);
     pid_t child = test_fork();
     if (child == 0) {
         round_trips(sealer, 0);
