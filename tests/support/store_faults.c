@@ -1,21 +1,9 @@
 /* Exactly once while connections break and the server freezes, crashes and comes back. */
-#include <signal.h>
-#include <stdatomic.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <idtally/flush.h>
-
 #include "base/deadline.h"
 #include "store/store.h"
+#include "support/crowd.h"
 #include "support/proxy.h"
 #include "support/servers.h"
-#include "support/store_contract.h"
-
-enum {
-    HOSTS = 4,
-    KEYS = 300
-};
 
 static const char *server_of(const store_subject *subject) {
     return subject->server ? subject->server : subject->name;
@@ -99,79 +87,32 @@ static void a_frozen_server_times_out_every_call(void **state) {
     idt_store_close(patient);
 }
 
-typedef struct site {
-    atomic_bool closing;
-    _Atomic int64_t added[KEYS];
-    atomic_uint flushes[HOSTS];
-} site;
-
-static _Noreturn void serve(site *shared, const store_subject *subject, idt_store_options options,
-                            size_t host) {
-    signal(SIGPIPE, SIG_DFL);
-    uint64_t random = test_seed() + host;
-    idt_counter *counter;
-    require(idt_counter_open(NULL, &counter) == IDT_OK);
-    options.timeout_ms = 1000;
-    options.part_keys = 64;
-    idt_store *store = store_subject_open(subject, options);
-    while (!shared->closing) {
-        for (int view = 0; view < 200; view++) {
-            uint64_t key = test_random(&random) % KEYS;
-            int64_t delta = (int64_t)(test_random(&random) % 7) - 2;
-            require(idt_counter_add(counter, key + 1, delta) == IDT_OK);
-            shared->added[key] += delta;
-        }
-        shared->flushes[host] += idt_counter_flush(counter, store) == IDT_OK;
-        test_sleep_us(10000);
-    }
-    for (int tries = 0; idt_counter_flush(counter, store); tries++)
-        require(tries < 100);
-    idt_store_close(store);
-    _exit(idt_counter_close(counter) != IDT_OK);
-}
-
-static void await_flushes(site *shared) {
-    uint64_t deadline = idti_deadline_in(120000);
-    for (size_t host = 0; host < HOSTS; host++)
-        for (unsigned before = shared->flushes[host]; shared->flushes[host] == before; test_sleep_us(1000))
-            require(idti_monotonic_ns() < deadline);
-}
-
 static void four_hosts_keep_exact_totals_through_it_all(void **state) {
     store_subject subject = *(store_subject *)*state;
     idt_store *reader = store_subject_open(&subject, (idt_store_options){0});
     assert_int_equal(test_total(reader, 1), 0);
-    site *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    assert_ptr_not_equal(shared, MAP_FAILED);
     test_proxy *proxy = put_behind_proxy(&subject);
-    pid_t hosts[HOSTS];
-    for (size_t host = 0; host < HOSTS; host++)
-        if (!(hosts[host] = test_fork()))
-            serve(shared, &subject, (idt_store_options){.name = idt_store_name(reader)}, host);
-
+    test_crowd *crowd = test_crowd_start(
+        &subject, (idt_store_options){.name = idt_store_name(reader), .timeout_ms = 1000, .part_keys = 64});
     for (uint64_t round = 0; round < test_scale(1, 4); round++) {
         for (unsigned cut = 0; cut < test_scale(9, 30); cut++) {
             unsigned cuts = test_proxy_cuts(proxy);
             test_proxy_cut(proxy, (test_cut)(cut % 3), subject.commit_marker, cut % 4);
             while (test_proxy_cuts(proxy) == cuts)
-                await_flushes(shared);
+                test_crowd_await_success(crowd);
         }
         test_server("freeze", server_of(&subject));
-        test_sleep_us(1300000);
+        test_crowd_await_failure(crowd);
         test_server("thaw", server_of(&subject));
-        await_flushes(shared);
+        test_crowd_await_success(crowd);
         test_server("crash", server_of(&subject));
         test_server("revive", server_of(&subject));
-        await_flushes(shared);
+        test_crowd_await_success(crowd);
     }
-    shared->closing = true;
-    for (size_t host = 0; host < HOSTS; host++)
-        assert_int_equal(test_wait(hosts[host]), 0);
+    int64_t total = test_crowd_finish(crowd);
     test_proxy_settle(proxy);
-    for (uint64_t key = 0; key < KEYS; key++)
-        assert_int_equal(test_total(reader, key + 1), shared->added[key]);
+    assert_int_equal(test_totals_other_than(reader, CROWD_KEYS, total), 0);
     assert_int_equal(test_count_rejects(reader, 0), 0);
-    munmap(shared, sizeof *shared);
     test_proxy_close(proxy);
     idt_store_close(reader);
 }

@@ -186,7 +186,7 @@ int idti_mysql_connect(sql_connection *connection) {
     idti_sigpipe_block(&sigpipe);
     bool connected = log_in(connection, &timed_out);
     idti_sigpipe_restore(&sigpipe);
-    if (timed_out)
+    if (timed_out || (!connected && !idti_ms_until(connection->deadline)))
         return idti_sql_fail_timeout(connection);
     if (!connected)
         return idti_sql_fail(connection, SQL_FAULT_OTHER, mysql_error(client));

@@ -24,7 +24,7 @@ static void add_shared_tables(sql_connection *connection) {
     idti_sql(connection,
              "CREATE TABLE IF NOT EXISTS idtally__rejects (id %s, destination %s NOT NULL, "
              "batch_id %s NOT NULL, number_key %s, byte_key %s, delta BIGINT NOT NULL, "
-             "reason SMALLINT NOT NULL, time_ms BIGINT NOT NULL)%s;",
+             "reason SMALLINT NOT NULL, time_ms BIGINT NOT NULL, UNIQUE (destination, id))%s;",
              types->serial_type, label, label, types->unsigned_type, types->bytes_type, types->table_options);
     idti_sql(connection,
              "CREATE TABLE IF NOT EXISTS idtally__leases (pool %s NOT NULL, worker BIGINT NOT NULL, "

@@ -42,7 +42,7 @@ typedef struct sql_layout {
     idti_text match;      /* t's key is b.k */
     idti_text stored_key; /* t's key as a number, or in hex with or without hyphens */
     idti_text total;      /* t's total as an integer */
-    idti_text assignment; /* adds b.d to t's total */
+    idti_text assignment; /* what follows SET in the update */
     int64_t lowest, highest;
     bool unique;    /* a key matches one row at most */
     bool utf8_only; /* the key column holds only valid UTF-8 */

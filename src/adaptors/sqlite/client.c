@@ -121,23 +121,45 @@ static int step_through(sql_connection *connection, sqlite3_stmt *statement, sql
     return IDT_OK;
 }
 
+static void bind_row(const sqlite_client *client, sqlite3_stmt *statement, size_t index) {
+    const idt_store_keys *keys = &client->rows->keys;
+    if (keys->numbers)
+        sqlite3_bind_int64(statement, 1, (int64_t)keys->numbers[index]);
+    else if (client->key_kind == IDT_KEY_UUID)
+        sqlite3_bind_blob(statement, 1, keys->bytes[index], 16, SQLITE_STATIC);
+    else
+        sqlite3_bind_text(statement, 1, keys->bytes[index], (int)keys->lengths[index], SQLITE_STATIC);
+    sqlite3_bind_int64(statement, 2, client->rows->deltas[index]);
+}
+
+/* A statement with parameters runs once for each row, with its key and its delta. */
+static int run_statement(sql_connection *connection, sqlite3_stmt *statement, sql_on_row *on_row,
+                         void *argument) {
+    const sqlite_client *client = connection->client;
+    const sql_rows *rows = sqlite3_bind_parameter_count(statement) ? client->rows : NULL;
+    int status = IDT_OK;
+    for (size_t row = 0; !status && row < (rows ? rows->count : 1); row++) {
+        if (rows)
+            bind_row(client, statement, idti_sql_pick(rows, row));
+        status = step_through(connection, statement, on_row, argument);
+        sqlite3_reset(statement);
+    }
+    return status;
+}
+
 static int run_script(sql_connection *connection, sql_on_row *on_row, void *argument) {
     sqlite_client *client = connection->client;
     const char *script = connection->script.data;
     int status = IDT_OK;
-    if (client->cached && strcmp(sqlite3_sql(client->cached), script) == 0) {
-        status = step_through(connection, client->cached, on_row, argument);
-        sqlite3_reset(client->cached);
-        return status;
-    }
+    if (client->cached && strcmp(sqlite3_sql(client->cached), script) == 0)
+        return run_statement(connection, client->cached, on_row, argument);
     for (const char *rest = script; *rest && !status;) {
         bool first = rest == script;
         sqlite3_stmt *statement;
         int code = sqlite3_prepare_v2(client->database, rest, -1, &statement, &rest);
         if (code)
             return fail(connection, code);
-        status = step_through(connection, statement, on_row, argument);
-        sqlite3_reset(statement);
+        status = run_statement(connection, statement, on_row, argument);
         if (first && !*rest && client->rows) {
             sqlite3_finalize(client->cached);
             client->cached = statement;

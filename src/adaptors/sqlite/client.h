@@ -26,7 +26,7 @@ int idti_sqlite_connect(sql_connection *connection);
 int idti_sqlite_run(sql_connection *connection, sql_on_row *on_row, void *argument);
 void idti_sqlite_disconnect(sql_connection *connection);
 
-/* extension.c: the table idtally__rows and the function idtally_add. Returns an SQLite code. */
+/* extension.c: the table idtally__rows and our functions. Returns an SQLite code. */
 int idti_sqlite_extend(sqlite_client *client);
 
 /* fork_gate.c. Between enter and leave, fork waits. */

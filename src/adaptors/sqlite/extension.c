@@ -1,5 +1,7 @@
-/* What our statements need of SQLite beyond SQL: the keys and deltas as a table, read where they lie, and a
- * sum that fails where SQLite's own would turn to floating point. */
+/* What our statements need of SQLite beyond SQL: the keys and deltas as a table, read where they lie; a
+ * sum that fails where SQLite's own would turn to floating point; and a UUID as text. */
+#include <idtally/uuid.h>
+
 #include "adaptors/sqlite/client.h"
 
 typedef struct rows_table {
@@ -114,6 +116,16 @@ static void add_exactly(sqlite3_context *result, int count, sqlite3_value **argu
         sqlite3_result_int64(result, sum);
 }
 
+static void format_uuid(sqlite3_context *result, int count, sqlite3_value **arguments) {
+    (void)count;
+    char text[37];
+    const uint8_t *id = sqlite3_value_blob(arguments[0]);
+    if (sqlite3_value_bytes(arguments[0]) != 16)
+        return;
+    idt_uuid_format(id, text);
+    sqlite3_result_text(result, text, 36, SQLITE_TRANSIENT);
+}
+
 int idti_sqlite_extend(sqlite_client *client) {
     static const sqlite3_module module = {.xConnect = connect_table,
                                           .xBestIndex = plan,
@@ -126,7 +138,12 @@ int idti_sqlite_extend(sqlite_client *client) {
                                           .xColumn = column,
                                           .xRowid = row_id};
     int code = sqlite3_create_module(client->database, "idtally__rows", &module, client);
-    return code ? code
-                : sqlite3_create_function(client->database, "idtally_add", 2,
-                                          SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, add_exactly, NULL, NULL);
+    int flags = SQLITE_UTF8 | SQLITE_DETERMINISTIC;
+    if (!code)
+        code =
+            sqlite3_create_function(client->database, "idtally_add", 2, flags, NULL, add_exactly, NULL, NULL);
+    if (!code)
+        code = sqlite3_create_function(client->database, "idtally_uuid", 1, flags, NULL, format_uuid, NULL,
+                                       NULL);
+    return code;
 }

@@ -48,25 +48,22 @@ static bool key_type_suits(const sql_store *store, const char *type) {
 }
 
 /* A column may hold values of any type, so the user's key is sought in each of its usual forms. The + lets
- * the column's affinity convert ours. */
-static void write_match(sql_connection *connection, const char *key_type) {
+ * the column's affinity convert ours, which is `key`. */
+static void write_match(sql_connection *connection, idti_text *match, const char *key_type, const char *key) {
     const sql_store *store = connection->store;
-    idti_text *match = &connection->layout.match;
-    static const char hyphenated[] = "(substr(hex(b.k), 1, 8) || '-' || substr(hex(b.k), 9, 4) || '-' || "
-                                     "substr(hex(b.k), 13, 4) || '-' || substr(hex(b.k), 17, 4) || '-' || "
-                                     "substr(hex(b.k), 21))";
     bool holds_text = strstr(key_type, "CHAR") || strstr(key_type, "TEXT") || strstr(key_type, "CLOB");
     if (store->own_table || (store->key_kind == IDT_KEY_TEXT && holds_text))
-        idti_sql_into(connection, match, "t.%K = +b.k");
+        idti_sql_into(connection, match, "t.%K = +%s", key);
     else if (store->key_kind == IDT_KEY_NUMBER && holds_text)
-        idti_sql_into(connection, match, "t.%K = printf('%%llu', b.k)");
+        idti_sql_into(connection, match, "t.%K = printf('%%llu', %s)", key);
     else if (store->key_kind == IDT_KEY_NUMBER)
-        idti_sql_into(connection, match, "t.%K = +b.k AND +b.k >= 0");
+        idti_sql_into(connection, match, "t.%K = +%s AND +%s >= 0", key, key);
     else if (store->key_kind == IDT_KEY_TEXT)
-        idti_sql_into(connection, match, "t.%K IN (+b.k, CAST(b.k AS BLOB))");
+        idti_sql_into(connection, match, "t.%K IN (+%s, CAST(%s AS BLOB))", key, key);
     else
-        idti_sql_into(connection, match, "t.%K IN (+b.k, lower%s, %s, lower(hex(b.k)), hex(b.k))", hyphenated,
-                      hyphenated);
+        idti_sql_into(connection, match,
+                      "t.%K IN (+%s, idtally_uuid(%s), upper(idtally_uuid(%s)), lower(hex(%s)), hex(%s))",
+                      key, key, key, key, key);
 }
 
 static int describe(sql_connection *connection) {
@@ -92,10 +89,11 @@ static int describe(sql_connection *connection) {
 
     sql_layout *layout = &connection->layout;
     layout->unique = facts.unique;
-    write_match(connection, facts.key_type);
+    write_match(connection, &layout->match, facts.key_type, "b.k");
     idti_sql_into(connection, &layout->stored_key, stored_keys[store->key_kind]);
     idti_sql_into(connection, &layout->total, "CAST(t.%C AS INTEGER)");
-    idti_sql_into(connection, &layout->assignment, "%C = idtally_add(t.%C, b.d)");
+    idti_sql_into(connection, &layout->assignment, "%C = idtally_add(t.%C, ?2) WHERE ");
+    write_match(connection, &layout->assignment, facts.key_type, "?1");
     return IDT_OK;
 }
 
@@ -116,10 +114,10 @@ static void upsert(sql_connection *connection, const sql_rows *rows) {
              rows);
 }
 
+/* Run once for each row, which is faster than a join: that goes through a temporary table. */
 static void update(sql_connection *connection, const sql_rows *rows) {
-    const sql_layout *layout = &connection->layout;
-    idti_sql(connection, "UPDATE %T AS t SET %s FROM %r WHERE %s", layout->assignment.data, rows,
-             layout->match.data);
+    ((sqlite_client *)connection->client)->rows = rows;
+    idti_sql(connection, "UPDATE %T AS t SET %s", connection->layout.assignment.data);
 }
 
 static void free_address(void *argument) {
