@@ -101,13 +101,27 @@ static int finish_openssl(bool succeeded) {
                                  reason ? reason : "it names no reason");
 }
 
+/* Once in each generation. OpenSSL notices a fork only by the process ID, and a cloned machine not at all.
+ * Each thread's generator there follows the primary one. */
+static bool seed_from_kernel(void) {
+    static uint64_t seeded_generation; /* under openssl_lock */
+    uint64_t generation = atomic_load(&idti_random_generation);
+    if (seeded_generation == generation)
+        return true;
+    EVP_RAND_CTX *primary = RAND_get0_primary(NULL);
+    if (!primary || EVP_RAND_reseed(primary, 1, NULL, 0, NULL, 0) != 1)
+        return false;
+    seeded_generation = generation;
+    return true;
+}
+
 static int rekey(void) {
     uint8_t seed[32];
     lock_openssl();
     ERR_set_mark();
     if (!thread_stream.cipher)
         thread_stream.cipher = EVP_CIPHER_CTX_new();
-    bool keyed = thread_stream.cipher && RAND_bytes(seed, sizeof seed) == 1 &&
+    bool keyed = thread_stream.cipher && seed_from_kernel() && RAND_bytes(seed, sizeof seed) == 1 &&
                  EVP_EncryptInit_ex(thread_stream.cipher, EVP_aes_128_ctr(), NULL, seed, seed + 16) == 1;
     OPENSSL_cleanse(seed, sizeof seed);
     thread_stream.refills_left = keyed ? REFILLS_PER_KEY : 0;
@@ -166,16 +180,13 @@ int idti_random_bytes(void *bytes, size_t length) {
 }
 
 int idt_reseed(void) {
-    int status = set_up_process();
-    if (status == IDT_OK) {
-        lock_openssl();
-        ERR_set_mark();
-        /* Each thread's generator in OpenSSL follows the primary one. */
-        EVP_RAND_CTX *primary = RAND_get0_primary(NULL);
-        status = finish_openssl(primary && EVP_RAND_reseed(primary, 1, NULL, 0, NULL, 0) == 1);
-    }
     next_generation();
-    return status;
+    int status = set_up_process();
+    if (status != IDT_OK)
+        return status;
+    lock_openssl();
+    ERR_set_mark();
+    return finish_openssl(seed_from_kernel());
 }
 
 void idt_set_random(idt_random_function *fill, void *context) {

@@ -26,10 +26,11 @@ enum {
 
 /* What a handle shares with its copies in forked children. */
 typedef struct family {
-    _Atomic uint64_t end_tick;
-    _Atomic uint64_t deadline_ns;        /* of a lease */
-    _Atomic uint64_t worker;             /* shifted into place */
     _Alignas(128) _Atomic uint64_t last; /* unless the host's is used */
+    _Alignas(128) _Atomic uint64_t end_tick;
+    _Atomic uint64_t deadline_ns; /* of a lease */
+    _Atomic uint64_t worker;      /* shifted into place */
+
 } family;
 
 struct idt_snowflake {

@@ -122,6 +122,9 @@ int idti_snowflake_map_host(const idt_snowflake_layout *layout, uint32_t worker,
     idti_snowflake_host_path(layout, worker, path);
     state_owner owner = {layout, worker};
     int fd, status = idti_host_file_open(path, fill, &owner, &fd, claim);
+    if (status == IDT_ERR_SYSTEM)
+        return idti_fail(status, "%s (IDT_SNOWFLAKE_PRIVATE needs no " IDTI_HOST_FOLDER ")",
+                         idt_last_error());
     return status == IDT_OK ? map(fd, path, &owner, state) : status;
 }
 

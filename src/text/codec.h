@@ -20,10 +20,10 @@ enum {
 };
 
 typedef struct idti_base32_dialect {
-    _Alignas(64) char digits[32];
+    _Alignas(32) char digits[32];
     /* One more than the value of each character from 0x00 to 0x7f; 0 if it is no digit. */
-    _Alignas(64) uint8_t values[128];
-    _Alignas(16) uint8_t case_bits[16]; /* each 0x20 if letters are read in either case, otherwise 0 */
+    uint8_t values[128];
+    uint8_t case_bits[16]; /* each 0x20 if letters are read in either case, otherwise 0 */
     const char *name;
 } idti_base32_dialect;
 

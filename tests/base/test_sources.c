@@ -104,6 +104,30 @@ static void a_child_forked_without_handlers_gets_its_own_bytes(void **state) {
     munmap(theirs, 16);
 }
 
+/* OpenSSL notices a fork by the process ID, which a child in a new PID namespace can share with its parent.
+ */
+static pid_t pretended_pid;
+
+pid_t getpid(void) {
+    return pretended_pid ? pretended_pid : (pid_t)syscall(SYS_getpid);
+}
+
+static void children_with_their_parents_process_id_get_their_own_bytes(void **state) {
+    (void)state;
+    uint8_t *ids = mmap(NULL, 32, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    assert_true(idt_reseed() == IDT_OK && idt_uuid4(ids) == IDT_OK);
+    pretended_pid = getpid();
+    for (size_t i = 0; i < 2; i++) {
+        pid_t child = test_fork();
+        if (!child)
+            _exit(idt_uuid4(ids + 16 * i) != IDT_OK);
+        assert_int_equal(test_wait(child), 0);
+    }
+    pretended_pid = 0;
+    assert_memory_not_equal(ids + 10, ids + 26, 6);
+    munmap(ids, 32);
+}
+
 static void reseed(void *context, size_t index) {
     (void)context, (void)index;
     require(idt_reseed() == IDT_OK);
@@ -189,6 +213,7 @@ int main(void) {
         id_test(the_clock_is_cached_only_where_the_kernel_trusts_the_counter),
         id_test(no_bytes_are_handed_out_twice),
         id_test(a_child_forked_without_handlers_gets_its_own_bytes),
+        id_test(children_with_their_parents_process_id_get_their_own_bytes),
         id_test(a_reseed_in_any_thread_drops_this_threads_bytes),
         id_test(a_replaced_source_is_used_at_once),
         id_test(without_openssls_bytes_no_id_is_made),
