@@ -53,10 +53,18 @@ static void enter_child(void) {
     next_generation();
 }
 
+/* OpenSSL frees itself in an exit handler, while other handlers and threads may still need IDs, as the last
+ * flush does. If we are its first user it is told not to. Otherwise this is false afterwards, when calls
+ * would crash. */
+static bool openssl_lives(void) {
+    return OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL) == 1;
+}
+
 static void leave_thread(void *pool) {
     munmap(pool, sizeof(idti_random_pool));
     idti_this_thread.pool = NULL;
-    EVP_CIPHER_CTX_free(thread_stream.cipher);
+    if (openssl_lives())
+        EVP_CIPHER_CTX_free(thread_stream.cipher);
     thread_stream.cipher = NULL;
 }
 
@@ -91,6 +99,16 @@ static int create_pool(void) {
     return IDT_OK;
 }
 
+static int begin_openssl(void) {
+    lock_openssl();
+    if (!openssl_lives()) {
+        unlock_openssl();
+        return idti_fail(IDT_ERR_RANDOM, "OpenSSL gave no random bytes: it has been shut down");
+    }
+    ERR_set_mark();
+    return IDT_OK;
+}
+
 /* Takes our errors off the thread's queue, where the host's TLS code would find them. */
 static int finish_openssl(bool succeeded) {
     const char *reason = succeeded ? NULL : ERR_reason_error_string(ERR_peek_last_error());
@@ -117,8 +135,9 @@ static bool seed_from_kernel(void) {
 
 static int rekey(void) {
     uint8_t seed[32];
-    lock_openssl();
-    ERR_set_mark();
+    int status = begin_openssl();
+    if (status != IDT_OK)
+        return status;
     if (!thread_stream.cipher)
         thread_stream.cipher = EVP_CIPHER_CTX_new();
     bool keyed = thread_stream.cipher && seed_from_kernel() && RAND_bytes(seed, sizeof seed) == 1 &&
@@ -182,11 +201,9 @@ int idti_random_bytes(void *bytes, size_t length) {
 int idt_reseed(void) {
     next_generation();
     int status = set_up_process();
-    if (status != IDT_OK)
-        return status;
-    lock_openssl();
-    ERR_set_mark();
-    return finish_openssl(seed_from_kernel());
+    if (status == IDT_OK)
+        status = begin_openssl();
+    return status == IDT_OK ? finish_openssl(seed_from_kernel()) : status;
 }
 
 void idt_set_random(idt_random_function *fill, void *context) {

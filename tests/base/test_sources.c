@@ -56,6 +56,21 @@ static void the_clock_is_cached_only_where_the_kernel_trusts_the_counter(void **
     assert_true(trusted ? calls > 4 * readings : calls == readings);
 }
 
+static void make_ids_and_leave(void) {
+    _exit(idt_reseed() != IDT_OK || idt_uuid7((uint8_t[16]){0}) != IDT_OK);
+}
+
+/* This must run before anything else in the program has used OpenSSL. */
+static void ids_can_be_made_in_an_exit_handler(void **state) {
+    (void)state;
+    pid_t child = test_fork();
+    if (!child) {
+        require(atexit(make_ids_and_leave) == 0 && idt_uuid7((uint8_t[16]){0}) == IDT_OK);
+        exit(2);
+    }
+    assert_int_equal(test_wait(child), 0);
+}
+
 static int compare_blocks(const void *left, const void *right) {
     return memcmp(left, right, 8);
 }
@@ -192,6 +207,14 @@ static void without_openssls_bytes_no_id_is_made(void **state) {
     assert_int_equal(ERR_peek_error(), 0);
     assert_int_equal(EVP_set_default_properties(NULL, ""), 1);
     assert_ok(idt_uuid7(id));
+
+    pid_t child = test_fork();
+    if (!child) {
+        OPENSSL_cleanup();
+        every_generator_fails("shut down");
+        _exit(0);
+    }
+    assert_int_equal(test_wait(child), 0);
 }
 
 static void make_one(void *context, size_t index) {
@@ -209,6 +232,7 @@ static void a_thread_takes_its_pool_with_it(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        id_test(ids_can_be_made_in_an_exit_handler),
         id_test(a_clock_step_is_noticed_within_a_millisecond),
         id_test(the_clock_is_cached_only_where_the_kernel_trusts_the_counter),
         id_test(no_bytes_are_handed_out_twice),
