@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -9,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     MAX_OPTIONS = 24,
@@ -127,9 +129,18 @@ static _Noreturn void refuse_option(const char *word) {
     cli_fail_usage("unknown option %.*s", (int)strcspn(word, "="), word);
 }
 
+/* If one of them is closed, a counter file could get its number, and with it our messages. Opened the wrong
+ * way round, the stand-ins still fail when they are used. */
+static void occupy_standard_files(void) {
+    for (int file = STDIN_FILENO; file <= STDERR_FILENO; file++)
+        if (fcntl(file, F_GETFD) < 0 && open("/dev/null", file == STDIN_FILENO ? O_WRONLY : O_RDONLY) != file)
+            exit(EXIT_FAILURE);
+}
+
 char **cli_parse(int argc, char **argv, const cli_syntax *syntax) {
     static const char *help;
     command = argv[0];
+    occupy_standard_files();
     for (size_t list = 0; list < COUNT_OF(syntax->options); list++)
         for (const cli_option *option = syntax->options[list]; option && option->name; option++)
             options[option_count++] = *option;

@@ -105,6 +105,7 @@ static void mistakes_lose_nothing_and_show_no_password(void **state) {
         assert_null(strstr(command_file("last.err"), "secret"));
     }
     assert_runs("idtally flush views no/such/folder.db", 1, "", "the counts stay in views");
+    assert_runs("idtally flush views no/such/folder.db 2>&-", 1, "", "");
     assert_runs("idtally flush absent site.db", 1, "", "absent");
     assert_runs("idtally stats absent", 1, "", "absent");
     assert_runs("seq 9999 >foreign; idtally stats foreign", 1, "", "foreign");
