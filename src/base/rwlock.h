@@ -1,13 +1,13 @@
 /* A readers-writer lock for short work, which starves neither side. pthread's lets readers starve a writer
  * (and has no remedy on musl), and costs as much as the work that it would guard.
  *
- * Whoever cannot enter at once queues on `line`. The head of the line sets `wanted`, which sends every
- * newcomer to the line too, so it is next. Only the head spins. Entering acquires what leaving released.
+ * Whoever cannot enter at once stands back for a moment, so that the holder gets a run of work out of its
+ * warm cache, and then claims `wanted`. That keeps all newcomers out, so the claimant is next. Leaving never
+ * makes a system call. Entering acquires what leaving released. All zero is unlocked.
  */
 #ifndef IDT_BASE_RWLOCK_H
 #define IDT_BASE_RWLOCK_H
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -16,7 +16,6 @@
 typedef struct idti_rwlock {
     atomic_int holders; /* the readers, or -1 for a writer */
     atomic_bool wanted; /* relaxed: it decides only who goes first */
-    pthread_mutex_t line;
 } idti_rwlock;
 
 enum {

@@ -41,10 +41,6 @@ HOT uint64_t ceiling(view seen) {
     return seen.print + 2 * (seen.now + IDTI_DEDUPE_STEP_BACK) + PENDING;
 }
 
-#define EACH_NEAR(index, copy, top)                                                                          \
-    for (unsigned bits = slots_near(copy, top), (index);                                                     \
-         bits && ((index) = (unsigned)__builtin_ctz(bits), true); bits &= bits - 1)
-
 /* `copy` was read before this call, so `newest` covers it: writers raise that before they place an entry. */
 HOT entry oldest(const idt_dedupe *filter, idti_dedupe_bucket *bucket, const snapshot *copy, uint64_t now) {
     uint64_t newest = atomic_load(&filter->file->newest), ranked = oldest_slot(copy, newest);
@@ -74,7 +70,8 @@ HOT bool confirm(const idt_dedupe *filter, view seen, slot *place, const idti_de
     for (idti_dedupe_bucket *bucket = seen.home;; bucket++) {
         snapshot copy;
         read_bucket(bucket, &copy);
-        EACH_NEAR(i, &copy, top) {
+        for (unsigned near = slots_near(&copy, top); near; near &= near - 1) {
+            int i = __builtin_ctz(near);
             slot *rival = &bucket->slots[i];
             if (idti_likely(rival == place) || top - copy.words[i] >= filter->repeat_span)
                 continue;
@@ -105,7 +102,8 @@ HOT finding search(const idt_dedupe *filter, view seen, entry *found) {
     for (idti_dedupe_bucket *bucket = seen.home; bucket < seen.home + IDTI_DEDUPE_REACH; bucket++) {
         snapshot copy;
         read_bucket(bucket, &copy);
-        EACH_NEAR(i, &copy, top) {
+        for (unsigned near = slots_near(&copy, top); near; near &= near - 1) {
+            int i = __builtin_ctz(near);
             uint64_t distance = top - copy.words[i];
             entry own = {&bucket->slots[i], copy.words[i], (int64_t)(distance / 2 - IDTI_DEDUPE_STEP_BACK)};
             if (distance < filter->repeat_span) {

@@ -39,8 +39,7 @@ int idt_ranking_open(const idt_ranking_options *options, idt_ranking **ranking) 
     idt_ranking *made = malloc(sizeof *made);
     if (!made)
         return idti_fail_memory();
-    *made = (idt_ranking){.lock.line = PTHREAD_MUTEX_INITIALIZER,
-                          .forks = idti_forks,
+    *made = (idt_ranking){.forks = idti_forks,
                           .key_kind = settings.key_kind,
                           .tree = {.seed = seed, .has_records = settings.key_kind != IDT_KEY_NUMBER},
                           .feeding = PTHREAD_MUTEX_INITIALIZER,
@@ -60,7 +59,7 @@ int idti_ranking_adopt(idt_ranking *ranking) {
             atomic_store(&ranking->forks, seen);
             return idti_fail(IDT_ERR_FORKED, "the ranking was being changed at the fork: open another here");
         }
-        ranking->lock = (idti_rwlock){.line = PTHREAD_MUTEX_INITIALIZER};
+        ranking->lock = (idti_rwlock){0};
         pthread_mutex_init(&ranking->feeding, NULL);
         atomic_store(&ranking->forks, idti_forks);
         break;

@@ -2,6 +2,8 @@
 #ifndef IDT_COUNT_RANKING_H
 #define IDT_COUNT_RANKING_H
 
+#include <pthread.h>
+
 #include <idtally/ranking.h>
 
 #include "base/fork.h"

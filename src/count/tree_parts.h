@@ -7,7 +7,7 @@
 #include "count/tree.h"
 
 enum {
-    IDTI_LEAF_LEAST = 26 /* a leaf with fewer members is joined to a neighbour or refilled from it */
+    IDTI_LEAF_LEAST = 30 /* a leaf with fewer members is joined to a neighbour or refilled from it */
 };
 
 static inline void idti_member_release(const idti_tree *tree, idti_member member) {

@@ -3,7 +3,7 @@
 
 enum {
     LEAF_ROOMY = 52,  /* a full leaf shares with a neighbour that has no more than this, and is not split */
-    LEAF_JOINED = 60, /* the most members that two leaves are joined with */
+    LEAF_JOINED = 63, /* the most members that two leaves are joined with */
     BRANCH_MOST = IDTI_BRANCH_SLOTS - 1,
     BRANCH_LEAST = 10
 };

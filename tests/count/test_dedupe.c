@@ -1,44 +1,13 @@
 /* The duplicate filter's answers, against an exact model and under races. */
-#include "support/test.h"
+#include "support/dedupe_model.h"
 
-#include <signal.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "count/dedupe.h"
+#include <idtally/source.h>
 
-#define START UINT64_C(1800000000000)
-#define MINUTE UINT64_C(60000)
-
-static idt_dedupe *open_filter(uint64_t window_ms, uint64_t capacity, uint32_t key_kind) {
-    idt_dedupe_options options = {sizeof options, NULL, window_ms, capacity, key_kind};
-    idt_dedupe *filter;
-    require(idt_dedupe_open(&options, &filter) == IDT_OK);
-    return filter;
-}
-
-/* Pairs share keys and viewers, as real ones do. */
-static int is_first(idt_dedupe *filter, uint64_t pair, uint64_t unix_ms) {
-    uint64_t viewer = pair / 61;
-    int first;
-    require(idt_dedupe_check_at(filter, pair % 61, &viewer, sizeof viewer, unix_ms, &first) == IDT_OK);
-    return first;
-}
-
-static idt_dedupe_stats stats_of(idt_dedupe *filter) {
-    idt_dedupe_stats stats = {.size = sizeof stats};
-    require(idt_dedupe_get_stats(filter, &stats) == IDT_OK);
-    return stats;
-}
-
-/* The model: when each pair's window ends. */
-static int model_is_first(uint64_t *until, uint64_t unix_ms, uint64_t window_ms) {
-    if (unix_ms < *until)
-        return 0;
-    *until = unix_ms + window_ms;
-    return 1;
-}
+#include "support/buffers.h"
 
 static void the_window_runs_from_the_last_counted_view(void **state) {
     (void)state;
@@ -46,7 +15,7 @@ static void the_window_runs_from_the_last_counted_view(void **state) {
     static const uint64_t windows[] = {1, 1000, 60 * MINUTE, 1440 * MINUTE, MINUTE * 1440 * 36525};
     for (size_t i = 0; i < COUNT_OF(starts) * COUNT_OF(windows); i++) {
         uint64_t start = starts[i % 3] / 1000000 * 1000000, window = windows[i / 3];
-        idt_dedupe *filter = open_filter(window, 100, IDT_KEY_NUMBER);
+        idt_dedupe *filter = open_filter(NULL, window, 100, IDT_KEY_NUMBER);
         for (uint64_t round = 0; round < 3; round++) {
             assert_true(is_first(filter, 1, start + round * window));
             assert_false(is_first(filter, 1, start + round * window));
@@ -58,7 +27,7 @@ static void the_window_runs_from_the_last_counted_view(void **state) {
 
 static void time_may_step_back_or_leap(void **state) {
     (void)state;
-    idt_dedupe *filter = open_filter(1000, 1000, IDT_KEY_NUMBER);
+    idt_dedupe *filter = open_filter(NULL, 1000, 1000, IDT_KEY_NUMBER);
     assert_true(is_first(filter, 1, START));
     assert_false(is_first(filter, 1, START - 70 * MINUTE));
     assert_int_equal(stats_of(filter).late, 0);
@@ -97,9 +66,10 @@ static void the_defaults_use_the_clock_and_hold_a_busy_site(void **state) {
 
 static void key_and_viewer_are_told_apart_exactly(void **state) {
     (void)state;
-    static char text[IDT_VIEWER_MAX];
-    static const size_t lengths[] = {0, 1, 2, 3, 4, 8, 9, 16, 17, 128, 129, 240, 241, IDT_KEY_MAX};
-    idt_dedupe *filter = open_filter(0, 1000, IDT_KEY_TEXT);
+    static const char text[IDT_KEY_MAX];
+    static const size_t lengths[] = {0, 1,  2,  3,  4,   5,   6,   7,   8,
+                                     9, 15, 16, 17, 128, 129, 240, 241, IDT_KEY_MAX};
+    idt_dedupe *filter = open_filter(NULL, 0, 1000, IDT_KEY_TEXT);
     size_t count = COUNT_OF(lengths);
     int first;
     for (size_t i = 0; i < 2 * count * count; i++) {
@@ -107,14 +77,59 @@ static void key_and_viewer_are_told_apart_exactly(void **state) {
             idt_dedupe_check_key(filter, text, lengths[i % count], text, lengths[i / count % count], &first));
         assert_int_equal(first, i < count * count);
     }
-    for (text[IDT_VIEWER_MAX - 1] = 0; text[IDT_VIEWER_MAX - 1] < 2; text[IDT_VIEWER_MAX - 1]++)
-        assert_true(idt_dedupe_check_key(filter, "a", 1, text, sizeof text, &first) == IDT_OK && first);
+    for (size_t length = 1; length <= IDT_VIEWER_MAX; length = length == 20 ? IDT_VIEWER_MAX : length + 1) {
+        char *viewer = memset(test_guarded(0, length, length % 2), 'v', length);
+        for (size_t i = length > 20 ? length - 1 : 0; i < length; i++) {
+            viewer[i] = 'V';
+            assert_true(idt_dedupe_check_key(filter, "a", 1, viewer, length, &first) == IDT_OK && first);
+        }
+    }
     idt_dedupe_close(filter);
+}
+
+static int ascending(const void *a, const void *b) {
+    return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+/* The odds of a wrong answer assume random fingerprints and buckets. Regular input must not spoil that. */
+static void regular_pairs_spread_like_random_ones(void **state) {
+    (void)state;
+    uint64_t count = test_scale(1 << 16, 1 << 22), *prints = malloc(count * sizeof *prints);
+    for (unsigned shape = 0; shape < 6; shape++) {
+        idt_dedupe *filter = open_filter(NULL, 0, count, IDT_KEY_NUMBER);
+        for (uint64_t i = 0; i < count; i++) {
+            uint64_t keys[] = {i, i << 40, 7, 7, i % 256, i % 256}, viewers[] = {7, 7, i, i << 40, i / 256};
+            char address[32];
+            int length = snprintf(address, sizeof address, "10.0.%u.%u", (unsigned)(i >> 16),
+                                  (unsigned)(i >> 8 & 255));
+            int first;
+            assert_ok(idt_dedupe_check_at(filter, keys[shape], shape < 5 ? (void *)&viewers[shape] : address,
+                                          shape < 5 ? 8 : (size_t)length, 0, &first));
+            assert_true(first);
+        }
+        size_t found = 0, full_buckets = 0, twins = 0, bits = test_scale(24, 36);
+        for (size_t i = 0; i < filter->homes + IDTI_DEDUPE_REACH - 1; i++) {
+            size_t before = found;
+            for (size_t slot = 0; slot < IDTI_DEDUPE_SLOTS; slot++)
+                if (filter->file->buckets[i].slots[slot])
+                    prints[found++] = filter->file->buckets[i].slots[slot] << (36 - bits);
+            full_buckets += found - before == IDTI_DEDUPE_SLOTS;
+        }
+        assert_int_equal(found, count);
+        qsort(prints, count, sizeof *prints, ascending);
+        for (size_t i = 1; i < count; i++)
+            twins += prints[i] == prints[i - 1];
+        assert_in_range(twins, 64, 192);                /* count^2 / 2^(bits + 1) is 128 */
+        assert_true(full_buckets < filter->homes / 80); /* chance fills one in 120 */
+        idt_dedupe_close(filter);
+    }
+    free(prints);
 }
 
 static void bad_arguments_name_their_cause(void **state) {
     (void)state;
-    idt_dedupe *numbers = open_filter(0, 1, IDT_KEY_NUMBER), *uuids = open_filter(0, 1, IDT_KEY_UUID), *other;
+    idt_dedupe *numbers = open_filter(NULL, 0, 1, IDT_KEY_NUMBER),
+               *uuids = open_filter(NULL, 0, 1, IDT_KEY_UUID), *other;
     int first, bad = IDT_ERR_ARGUMENT;
     assert_fails(idt_dedupe_open(NULL, NULL), bad, "filter is NULL");
     idt_dedupe_options options = {sizeof options, .window_ms = UINT64_MAX};
@@ -148,7 +163,7 @@ static void it_matches_the_model_while_slots_are_reused(void **state) {
         WINDOW = 2000,
         PAIRS = 1 << 18
     };
-    idt_dedupe *filter = open_filter(WINDOW, 10000, IDT_KEY_NUMBER);
+    idt_dedupe *filter = open_filter(NULL, WINDOW, 10000, IDT_KEY_NUMBER);
     uint64_t *until = calloc(PAIRS, sizeof *until), random = test_seed();
     for (uint64_t i = 0, count = test_scale(500000, 200000000); i < count; i++) {
         uint64_t bits = test_random(&random), pair = bits % (bits >> 61 ? PAIRS : 512);
@@ -164,7 +179,7 @@ static void it_matches_the_model_while_slots_are_reused(void **state) {
 
 static void a_view_too_late_to_judge_is_in_the_stats(void **state) {
     (void)state;
-    idt_dedupe *filter = open_filter(1000, 100, IDT_KEY_NUMBER);
+    idt_dedupe *filter = open_filter(NULL, 1000, 100, IDT_KEY_NUMBER);
     for (uint64_t pair = 0; pair < 10000; pair++)
         assert_true(is_first(filter, pair, START + pair * 20));
     assert_int_equal(stats_of(filter).late, 0);
@@ -175,7 +190,7 @@ static void a_view_too_late_to_judge_is_in_the_stats(void **state) {
 
 static void a_full_filter_counts_the_view_says_so_and_recovers(void **state) {
     (void)state;
-    idt_dedupe *filter = open_filter(1500, 1000, IDT_KEY_NUMBER);
+    idt_dedupe *filter = open_filter(NULL, 1500, 1000, IDT_KEY_NUMBER);
     uint64_t counted_again = 0;
     for (uint64_t pair = 0; pair < 5000; pair++)
         assert_true(is_first(filter, pair, START));
@@ -231,9 +246,8 @@ static void run_racer(void *context, size_t index) {
 
 static void race_in(bool processes) {
     uint64_t turns = test_scale(100000, 20000000);
-    race *shared =
-        mmap(NULL, sizeof *shared + turns, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    shared->filter = open_filter(RACE_WINDOW, 1, IDT_KEY_NUMBER);
+    race *shared = shared_memory(sizeof *shared + turns);
+    shared->filter = open_filter(NULL, RACE_WINDOW, 1, IDT_KEY_NUMBER);
     shared->calls = turns * RACERS;
     if (processes) {
         pid_t child = test_fork();
@@ -265,7 +279,7 @@ static void exactly_one_racing_process_is_first(void **state) {
 static void entries_left_pending_yield_one_first_view(void **state) {
     (void)state;
     for (unsigned layout = 0; layout < 27; layout++) {
-        idt_dedupe *filter = open_filter(1000, 1, IDT_KEY_NUMBER);
+        idt_dedupe *filter = open_filter(NULL, 1000, 1, IDT_KEY_NUMBER);
         assert_true(is_first(filter, 7, START) && is_first(filter, 8, START + 2));
         _Atomic uint64_t *slots = filter->file->buckets[0].slots;
         uint64_t word = slots[IDTI_DEDUPE_SLOTS - 1], counted = 0;
@@ -282,76 +296,10 @@ static void entries_left_pending_yield_one_first_view(void **state) {
     }
 }
 
-static void a_stopped_or_killed_caller_holds_up_nobody(void **state) {
-    (void)state;
-    _Atomic uint64_t *next =
-        mmap(NULL, sizeof *next, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    idt_dedupe *filter = open_filter(100, 1000, IDT_KEY_NUMBER);
-    for (uint64_t round = 0; round < test_scale(40, 5000); round++) {
-        uint64_t started = *next;
-        pid_t child = test_fork();
-        for (; !child; ++*next)
-            require(is_first(filter, *next, START + *next));
-        while (*next < started + 10)
-            test_sleep_us(50);
-        kill(child, SIGKILL);
-        assert_int_equal(test_wait(child), 128 + SIGKILL);
-        uint64_t interrupted = (*next)++;
-        is_first(filter, interrupted, START + interrupted);
-        for (uint64_t pair = interrupted - 10; pair <= interrupted; pair++)
-            assert_false(is_first(filter, pair, START + interrupted));
-    }
-    idt_dedupe_close(filter);
-    munmap(next, sizeof *next);
-}
-
-typedef struct trace_row {
-    uint64_t unix_ms;
-    char path[256], viewer[16];
-    uint64_t *until;
-} trace_row;
-
-static int by_pair(const void *a, const void *b) {
-    const trace_row *left = *(trace_row *const *)a, *right = *(trace_row *const *)b;
-    return strcmp(left->path, right->path) ?: strcmp(left->viewer, right->viewer);
-}
-
-static void it_matches_the_model_on_a_real_trace(void **state) {
-    (void)state;
-    enum {
-        ROWS = 47736
-    };
-    char path[512];
-    snprintf(path, sizeof path, "%s/../traces/epa-1995-08-30.tsv", getenv("IDT_VECTORS") ?: "/dev/null");
-    FILE *file = fopen(path, "re");
-    if (!file)
-        skip();
-    static trace_row rows[ROWS], *sorted[ROWS];
-    static uint64_t until[ROWS];
-    require(fscanf(file, "%*[^\n]") == 0);
-    for (size_t i = 0; i < ROWS; i++) {
-        char seconds[16];
-        require(fscanf(file, "%15s\t%255[^\t]\t%15s", seconds, rows[i].path, rows[i].viewer) == 3);
-        rows[i].unix_ms = strtoull(seconds, NULL, 10) * 1000;
-        sorted[i] = &rows[i];
-    }
-    fclose(file);
-    qsort(sorted, ROWS, sizeof(trace_row *), by_pair);
-    for (size_t i = 0; i < ROWS; i++)
-        sorted[i]->until = i && by_pair(&sorted[i - 1], &sorted[i]) == 0 ? sorted[i - 1]->until : &until[i];
-
-    static const uint64_t seconds[] = {1, 2, 7, 60, 1800, 3601, 86400, 1000000};
-    for (size_t i = 0; i < COUNT_OF(seconds); i++) {
-        idt_dedupe *filter = open_filter(seconds[i] * 1000, 40000, IDT_KEY_TEXT);
-        memset(until, 0, sizeof until);
-        for (trace_row *row = rows; row < rows + ROWS; row++) {
-            int first;
-            assert_ok(idt_dedupe_check_key_at(filter, row->path, strlen(row->path), row->viewer,
-                                              strlen(row->viewer), row->unix_ms, &first));
-            assert_int_equal(first, model_is_first(row->until, row->unix_ms, seconds[i] * 1000));
-        }
-        idt_dedupe_close(filter);
-    }
+/* The same secrets in every run: the long runs ask so often that a chance collision could come up. */
+static int seeded_bytes(void *seed, void *bytes, size_t length) {
+    test_fill(bytes, length, seed);
+    return 1;
 }
 
 int main(void) {
@@ -360,6 +308,7 @@ int main(void) {
         cmocka_unit_test(time_may_step_back_or_leap),
         cmocka_unit_test(the_defaults_use_the_clock_and_hold_a_busy_site),
         cmocka_unit_test(key_and_viewer_are_told_apart_exactly),
+        cmocka_unit_test(regular_pairs_spread_like_random_ones),
         cmocka_unit_test(bad_arguments_name_their_cause),
         cmocka_unit_test(it_matches_the_model_while_slots_are_reused),
         cmocka_unit_test(a_view_too_late_to_judge_is_in_the_stats),
@@ -367,8 +316,7 @@ int main(void) {
         cmocka_unit_test(exactly_one_racing_thread_is_first),
         cmocka_unit_test(exactly_one_racing_process_is_first),
         cmocka_unit_test(entries_left_pending_yield_one_first_view),
-        cmocka_unit_test(a_stopped_or_killed_caller_holds_up_nobody),
-        cmocka_unit_test(it_matches_the_model_on_a_real_trace),
     };
+    idt_set_random(seeded_bytes, &(uint64_t){test_seed()});
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

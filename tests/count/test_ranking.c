@@ -11,11 +11,6 @@ typedef enum operation {
     REMOVE
 } operation;
 
-static ranking_model *open_model(uint32_t key_kind, uint32_t count) {
-    return ranking_model_open(&(idt_ranking_options){sizeof(idt_ranking_options), .key_kind = key_kind},
-                              count);
-}
-
 /* Changes the ranking and, unless memory ran out, the model. */
 static int change(ranking_model *model, operation what, uint32_t number, int64_t amount) {
     const model_key *key = ranking_model_key(model, number);
@@ -51,7 +46,7 @@ static void it_matches_a_sorted_model_while_it_grows_and_shrinks(void **state) {
     const uint32_t counts[] = {3, 100, 3000, (uint32_t)test_scale(9000, 300000)};
     uint64_t random = test_seed();
     for (size_t i = 0; i < 3 * COUNT_OF(counts); i++) {
-        ranking_model *model = open_model(i % 3, counts[i / 3]);
+        ranking_model *model = ranking_model_open(i % 3, counts[i / 3]);
         static const unsigned removals[] = {0, 4, 15, 1, 16};
         for (size_t phase = 0; phase < COUNT_OF(removals); phase++) {
             for (uint32_t step = 0; step < 4 * model->count + 100; step++)
@@ -67,7 +62,7 @@ static void members_may_come_and_go_in_order(void **state) {
     (void)state;
     for (unsigned way = 0; way < 4; way++) {
         uint32_t count = (uint32_t)test_scale(way == 3 ? 5000 : 40000, way ? 1000000 : 10000000);
-        ranking_model *model = open_model(way == 3 ? IDT_KEY_TEXT : IDT_KEY_NUMBER, count);
+        ranking_model *model = ranking_model_open(way == 3 ? IDT_KEY_TEXT : IDT_KEY_NUMBER, count);
         for (unsigned phase = 0; phase < 3; phase++) {
             for (uint32_t i = 0; i < count; i++) {
                 change(model, phase == 2 ? REMOVE : ADD, (way >> (phase == 2)) & 1 ? i : count - 1 - i, 1);
@@ -83,7 +78,7 @@ static void members_may_come_and_go_in_order(void **state) {
 
 static void memory_follows_the_members(void **state) {
     (void)state;
-    ranking_model *model = open_model(IDT_KEY_NUMBER, 20000);
+    ranking_model *model = ranking_model_open(IDT_KEY_NUMBER, 20000);
     const idti_tree *tree = &model->ranking->tree;
     assert_true(sizeof *model->ranking <= 320);
     for (uint32_t i = 0; i < model->count; i++)
@@ -99,7 +94,7 @@ static void memory_follows_the_members(void **state) {
 static void a_failed_allocation_changes_nothing(void **state) {
     (void)state;
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind += 2) {
-        ranking_model *model = open_model(kind, 4000);
+        ranking_model *model = ranking_model_open(kind, 4000);
         uint64_t random = test_seed(), failures = 0;
         for (unsigned step = 0; step < 40000; step++) {
             uint64_t choice = test_random(&random);
@@ -230,7 +225,7 @@ static void readers_and_writers_all_get_their_turns(void **state) {
 
 static void a_forked_child_has_a_copy_unless_it_is_torn(void **state) {
     (void)state;
-    ranking_model *model = open_model(IDT_KEY_NUMBER, 2);
+    ranking_model *model = ranking_model_open(IDT_KEY_NUMBER, 2);
     change(model, SET, 0, 5);
     for (int write = 0; write <= 1; write++) {
         pthread_mutex_lock(&model->ranking->feeding);

@@ -6,10 +6,11 @@ enum {
     MOST_ON_PAGE = 150
 };
 
-ranking_model *ranking_model_open(const idt_ranking_options *options, uint32_t count) {
+ranking_model *ranking_model_open(uint32_t key_kind, uint32_t count) {
     ranking_model *model = calloc(1, sizeof *model + count * sizeof(model_member));
-    require(model && idt_ranking_open(options, &model->ranking) == IDT_OK);
-    model->key_kind = options->key_kind;
+    idt_ranking_options options = {sizeof options, .key_kind = key_kind};
+    require(model && idt_ranking_open(&options, &model->ranking) == IDT_OK);
+    model->key_kind = key_kind;
     model->count = count;
     for (uint32_t i = 0; i < count; i++)
         model->members[i].number = i;

@@ -25,7 +25,7 @@ typedef struct ranking_model {
     model_member members[];
 } ranking_model;
 
-ranking_model *ranking_model_open(const idt_ranking_options *options, uint32_t count);
+ranking_model *ranking_model_open(uint32_t key_kind, uint32_t count);
 void ranking_model_close(ranking_model *model);
 
 /* Valid until this thread asks for another. */
