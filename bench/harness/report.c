@@ -85,6 +85,13 @@ void bench_progress(const char *name, unsigned round, unsigned rounds) {
         fprintf(stderr, "\r\033[K%s: round %u of %u\r", name, round, rounds);
 }
 
+static void write_text(const char *before, const char *field, const char *text) {
+    fprintf(json, "%s\"%s\": \"", before, field);
+    for (; *text; text++)
+        fprintf(json, *text == '"' || *text == '\\' || (unsigned char)*text < ' ' ? "\\u%04x" : "%c", *text);
+    fputc('"', json);
+}
+
 static void begin_row(const char *name) {
     if (isatty(STDERR_FILENO))
         fputs("\r\033[K", stderr);
@@ -92,7 +99,7 @@ static void begin_row(const char *name) {
         printf("%-52s %12s %-5s %12s %8s %7s  %s\n", "routine", "idtally", "", "peer", "ratio", "target", "");
     printf("%-52s ", name);
     if (json)
-        fprintf(json, "%s{\"name\": \"%s\"", rows ? ",\n" : "[\n", name);
+        write_text(rows ? ",\n{" : "[\n{", "name", name);
     rows++;
 }
 
@@ -100,7 +107,7 @@ static void end_row(void) {
     putchar('\n');
     fflush(stdout);
     if (json) {
-        fputc('}', json);
+        fputs(bench_chosen.quick ? ", \"quick\": true}" : "}", json);
         fflush(json);
     }
 }
@@ -112,14 +119,15 @@ void bench_report(const char *name, const char *unit, double ours, const char *p
     if (json)
         fprintf(json, ", \"unit\": \"%s\", \"ours\": %.6g", unit, ours);
     if (peer_name) {
-        double ratio = peer / ours;
+        double ratio = ours > 0 ? peer / ours : 0; /* JSON has no infinity */
         char goal[16] = "";
         if (target > 0)
             snprintf(goal, sizeof goal, "%gx", target);
         printf(" %12.2f %7.2fx %7s  %s%s", peer, ratio, goal, peer_name, ratio < target ? "  (missed)" : "");
-        if (json)
-            fprintf(json, ", \"peer_name\": \"%s\", \"peer\": %.6g, \"ratio\": %.4g, \"target\": %g",
-                    peer_name, peer, ratio, target);
+        if (json) {
+            write_text(", ", "peer_name", peer_name);
+            fprintf(json, ", \"peer\": %.6g, \"ratio\": %.4g, \"target\": %g", peer, ratio, target);
+        }
     }
     end_row();
 }
@@ -130,7 +138,7 @@ void bench_skip(const char *name, const char *reason) {
     begin_row(name);
     printf("skipped: %s", reason);
     if (json)
-        fprintf(json, ", \"skipped\": \"%s\"", reason);
+        write_text(", ", "skipped", reason);
     end_row();
 }
 
