@@ -104,6 +104,12 @@ void idti_region_prefault(void *address, uint64_t length) {
     madvise(address, length, ADVISE_POPULATE_WRITE);
 }
 
+void idti_region_prefer_huge(void *address, size_t length) {
+    const size_t huge = 2 << 20, skipped = (0 - (uintptr_t)address) % huge;
+    if (length >= 4 * huge)
+        madvise((char *)address + skipped, (length - skipped) / huge * huge, MADV_HUGEPAGE);
+}
+
 int idti_region_map(int fd, uint64_t length, void **address) {
     void *mapped = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd, 0);
     if (mapped == MAP_FAILED)

@@ -26,6 +26,9 @@ bool idti_region_holes_readable(int fd);
 /* Faults a reserved range in at once, which costs far less than page by page. Only advice. */
 void idti_region_prefault(void *address, uint64_t length);
 
+/* Asks for huge pages behind a large, new allocation, which then takes far fewer faults. Only advice. */
+void idti_region_prefer_huge(void *address, size_t length);
+
 /* Maps `length` bytes shared; they may reach past the end of the file. Undo it with munmap. */
 int idti_region_map(int fd, uint64_t length, void **address);
 

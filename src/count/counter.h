@@ -117,6 +117,8 @@ struct idt_counter {
     uint8_t *base;
     uint64_t seed;
     uint32_t key_kind;
+    uint32_t quick_processors; /* IDTI_HOMES for number keys, otherwise 0: one test checks both */
+    ptrdiff_t processor_place;
     idti_presence presence;
 
     idti_counter_identity *identity;

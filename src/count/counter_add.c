@@ -3,9 +3,8 @@
 #include "count/counter_lane.h"
 
 enum {
-    BLOCK = 64,   /* keys whose slots are fetched from memory together */
-    LEASE = 1024, /* keys added before the lane is given back, so that a take waits only microseconds */
-    CACHED_ORDER = 14
+    BLOCK = 1024, /* keys added before the lane is given back, so that a take waits only microseconds */
+    AHEAD = 32
 };
 
 __attribute__((cold)) static int refuse(idt_counter *counter, size_t adds, int status) {
@@ -46,6 +45,19 @@ __attribute__((noinline)) static int add_number_held(idt_counter *counter, uint6
     return IDT_OK;
 }
 
+/* For a key that is not in its home slot. Apart from idt_counter_add, which then saves no register: every
+ * store before its atomic instruction makes that slower. */
+__attribute__((noinline)) static int add_number_displaced(idt_counter *counter, uint64_t number,
+                                                          uint64_t delta, uint32_t chain, idti_lane *held) {
+    idti_key key = idti_number_key(counter, number);
+    idti_word *count;
+    if (!chain || !idti_table_find_quickly(counter, chain, &key, &count))
+        return add_number_held(counter, number, delta, (uint32_t)(held - counter->lanes));
+    idti_word_add(count, delta);
+    idti_release(&held->holder, 0);
+    return IDT_OK;
+}
+
 __attribute__((noinline)) static int add_number_slowly(idt_counter *counter, uint64_t number,
                                                        uint64_t delta) {
     if (!counter)
@@ -57,77 +69,145 @@ __attribute__((noinline)) static int add_number_slowly(idt_counter *counter, uin
     return status == IDT_OK ? add_number_held(counter, number, delta, lane) : refuse(counter, 1, status);
 }
 
-int idt_counter_add(idt_counter *counter, uint64_t key, int64_t delta) {
-    int processor = idti_processor_quickly();
-    if (idti_unlikely(!counter || counter->key_kind != IDT_KEY_NUMBER || processor < 0 || key == 0))
-        return add_number_slowly(counter, key, (uint64_t)delta);
-    uint32_t lane = idti_home_lane(counter, (unsigned)processor);
-    uint64_t hash = idti_hash_number(key, counter->seed);
+IDTI_INLINE int add_number_in(idt_counter *counter, uint64_t number, uint64_t delta, uint32_t lane) {
+    idti_lane *held = &counter->lanes[lane];
+    idti_word *chains = &counter->chains[lane];
+    uint32_t hash = idti_number_key(counter, number).hash;
     if (idti_unlikely(!idti_lane_try(counter, lane)))
-        return add_number_slowly(counter, key, (uint64_t)delta);
-    uint32_t chain = open_chain_of(counter, lane);
+        return add_number_slowly(counter, number, delta);
+    uint32_t chain = idti_open_chain(atomic_load(chains));
     if (idti_likely(chain)) {
-        idti_table table = idti_table_at(counter, chain);
-        idti_slot *slot = &table.slots[idti_home_slot(hash, table.order)];
-        if (idti_likely(idti_acquire(&slot->key) == key)) {
-            idti_word_add(&slot->count, (uint64_t)delta);
-            idti_lane_return(counter, lane);
+        idti_slot *slot = idti_table_at(counter, chain).slots + (hash >> chain % 32);
+        if (idti_likely(idti_acquire(&slot->key) == number)) {
+            idti_word_add(&slot->count, delta);
+            idti_release(&held->holder, 0);
             return IDT_OK;
         }
     }
-    return add_number_held(counter, key, (uint64_t)delta, lane);
+    return add_number_displaced(counter, number, delta, chain, held);
 }
 
-int idt_counter_add_key(idt_counter *counter, const void *key, size_t length, int64_t delta) {
+__attribute__((noinline)) static int add_number_away(idt_counter *counter, uint64_t number, uint64_t delta,
+                                                     uint32_t lane) {
+    return add_number_in(counter, number, delta, lane);
+}
+
+int idt_counter_add(idt_counter *counter, uint64_t key, int64_t delta) {
     if (idti_unlikely(!counter))
+        return add_number_slowly(counter, key, (uint64_t)delta);
+    unsigned processor = (unsigned)idti_processor_at(counter->processor_place);
+    if (idti_unlikely(processor >= counter->quick_processors))
+        return add_number_slowly(counter, key, (uint64_t)delta);
+    /* As a branch, the first lane's address does not wait for the three loads that lead here. */
+    uint32_t lane = idti_acquire(&counter->state->homes[processor]);
+    if (idti_likely(lane == 0))
+        return add_number_in(counter, key, (uint64_t)delta, 0);
+    return add_number_away(counter, key, (uint64_t)delta, lane);
+}
+
+__attribute__((noinline)) static int add_bytes_held(idt_counter *counter, const void *bytes, size_t length,
+                                                    uint64_t delta, uint32_t hash, uint32_t lane) {
+    idti_key key = {.hash = hash, .bytes = bytes, .length = length};
+    return finish_add(counter, lane, &key, delta);
+}
+
+__attribute__((noinline)) static int add_bytes_slowly(idt_counter *counter, const void *bytes, size_t length,
+                                                      uint64_t delta) {
+    if (!counter)
         return idti_fail_null("counter");
-    if (idti_unlikely(!idti_byte_key_fits(counter->key_kind, key, length)))
-        return refuse(counter, 1, idti_byte_key_check(counter->key_kind, key, length));
-    idti_key hashed = idti_byte_key(counter, key, length);
-    uint32_t lane = idti_home_lane(counter, idti_processor());
-    if (idti_unlikely(!idti_lane_try(counter, lane))) {
-        uint32_t other;
-        int status = idti_lane_borrow(counter, &other);
-        if (status != IDT_OK)
-            return refuse(counter, 1, status);
-        lane = other;
-    }
-    if (idti_unlikely(!add_in_place(counter, open_chain_of(counter, lane), &hashed, (uint64_t)delta))) {
-        idti_key copy = hashed; /* so that the common path keeps the key in registers */
-        return finish_add(counter, lane, &copy, (uint64_t)delta);
-    }
+    uint32_t lane;
+    int status = idti_byte_key_check(counter->key_kind, bytes, length);
+    if (status != IDT_OK || (status = idti_lane_borrow(counter, &lane)) != IDT_OK)
+        return refuse(counter, 1, status);
+    return add_bytes_held(counter, bytes, length, delta, idti_byte_key(counter, bytes, length).hash, lane);
+}
+
+IDTI_INLINE int add_bytes(idt_counter *counter, const void *bytes, size_t length, uint64_t delta) {
+    uint32_t lane = idti_home_lane(counter, idti_processor(counter->processor_place));
+    idti_key key = idti_byte_key(counter, bytes, length);
+    if (idti_unlikely(!idti_lane_try(counter, lane)))
+        return add_bytes_slowly(counter, bytes, length, delta);
+    uint32_t chain = open_chain_of(counter, lane);
+    idti_word *count;
+    if (idti_unlikely(!chain || !idti_table_find_quickly(counter, chain, &key, &count)))
+        return add_bytes_held(counter, bytes, length, delta, key.hash, lane);
+    idti_word_add(count, delta);
     idti_lane_return(counter, lane);
     return IDT_OK;
+}
+
+__attribute__((noinline)) static int add_any_bytes(idt_counter *counter, const void *bytes, size_t length,
+                                                   uint64_t delta) {
+    return add_bytes(counter, bytes, length, delta);
+}
+
+/* Within a known range of lengths, the compiler keeps only that part of the hash and unrolls the compare. */
+__attribute__((flatten)) int idt_counter_add_key(idt_counter *counter, const void *key, size_t length,
+                                                 int64_t delta) {
+    if (idti_unlikely(!counter || !idti_byte_key_fits(counter->key_kind, key, length)))
+        return add_bytes_slowly(counter, key, length, (uint64_t)delta);
+    if (length == 16)
+        return add_bytes(counter, key, 16, (uint64_t)delta);
+    if (length > 16 && length <= 32)
+        return add_bytes(counter, key, length, (uint64_t)delta);
+    return add_any_bytes(counter, key, length, (uint64_t)delta);
+}
+
+IDTI_INLINE idti_key key_with_hash(const idti_keys *keys, size_t index, uint32_t hash) {
+    return keys->are_bytes ? (idti_key){hash, 0, keys->bytes[index], keys->lengths[index]}
+                           : (idti_key){hash, keys->numbers[index], NULL, 0};
+}
+
+/* Adds the keys from `*done` to `end` while they are in the chain's first table. Each key's slot is asked for
+ * AHEAD keys before it is needed, so that many fetches from memory are under way at once. */
+IDTI_INLINE void add_known_keys(const idt_counter *counter, uint32_t chain, const idti_keys *keys,
+                                const int64_t *deltas, const uint32_t *hashes, size_t *done, size_t end) {
+    const idt_counter near = {.base = counter->base, .state = counter->state}; /* stays in registers */
+    idti_table table = idti_table_at(&near, chain);
+    size_t i = *done;
+    for (; i < end; i++, hashes++) {
+        __builtin_prefetch(&table.slots[hashes[AHEAD] >> chain % 32], 1);
+        idti_key key = key_with_hash(keys, i, *hashes);
+        idti_word *count;
+        if (idti_unlikely(!idti_table_find_quickly(&near, chain, &key, &count)))
+            break;
+        idti_word_add(count, deltas ? (uint64_t)deltas[i] : 1);
+    }
+    *done = i;
 }
 
 /* Adds up to BLOCK keys, from `*done` on, to a borrowed lane. */
 IDTI_INLINE int add_block(idt_counter *counter, uint32_t lane, const idti_keys *keys, const int64_t *deltas,
                           size_t *done) {
     size_t start = *done, count = keys->count - start < BLOCK ? keys->count - start : BLOCK;
-    uint32_t chain = open_chain_of(counter, lane);
-    idti_table table = idti_table_at(counter, chain ? chain : IDTI_MIN_ORDER);
-    uint64_t hashes[BLOCK];
-    for (size_t i = 0; i < count; i++) {
-        hashes[i] = idti_key_at(counter, keys, start + i).hash;
-        __builtin_prefetch(&table.slots[hashes[i] >> (64 - table.order)], 1);
+    uint32_t chain = open_chain_of(counter, lane), hashes[BLOCK + AHEAD];
+    const idt_counter near = {.seed = counter->seed};
+    idti_slot *slots = idti_table_at(counter, chain).slots;
+    size_t hashed = 0;
+    for (; hashed < count && hashed < AHEAD; hashed++) {
+        hashes[hashed] = idti_key_at(&near, keys, start + hashed).hash;
+        __builtin_prefetch(&slots[chain ? hashes[hashed] >> chain % 32 : 0], 1);
     }
-    for (size_t i = 0; i < count; i++) {
-        idti_key key = keys->are_bytes
-                           ? (idti_key){hashes[i], 0, keys->bytes[start + i], keys->lengths[start + i]}
-                           : (idti_key){hashes[i], keys->numbers[start + i], NULL, 0};
-        uint64_t delta = deltas ? (uint64_t)deltas[start + i] : 1;
-        if (idti_likely(add_in_place(counter, chain, &key, delta)))
+    for (; hashed < count; hashed++)
+        hashes[hashed] = idti_key_at(&near, keys, start + hashed).hash;
+    memset(hashes + count, 0, AHEAD * sizeof *hashes);
+
+    for (;; ++*done) {
+        if (chain && deltas)
+            add_known_keys(counter, chain, keys, deltas, hashes + (*done - start), done, start + count);
+        else if (chain)
+            add_known_keys(counter, chain, keys, NULL, hashes + (*done - start), done, start + count);
+        if (*done == start + count)
+            return IDT_OK;
+        idti_key key = key_with_hash(keys, *done, hashes[*done - start]);
+        uint64_t delta = deltas ? (uint64_t)deltas[*done] : 1;
+        if (add_in_place(counter, chain, &key, delta))
             continue;
-        idti_key copy = key;
-        int status = idti_lane_add(counter, lane, &copy, delta);
-        if (status != IDT_OK) {
-            *done = start + i;
+        int status = idti_lane_add(counter, lane, &key, delta);
+        if (status != IDT_OK)
             return status;
-        }
         chain = open_chain_of(counter, lane);
     }
-    *done = start + count;
-    return IDT_OK;
 }
 
 IDTI_INLINE int add_many(idt_counter *counter, const idti_keys *keys, const int64_t *deltas,
@@ -143,8 +223,7 @@ IDTI_INLINE int add_many(idt_counter *counter, const idti_keys *keys, const int6
         uint32_t lane;
         if ((status = idti_lane_borrow(counter, &lane)) != IDT_OK)
             break;
-        for (size_t blocks = 0; status == IDT_OK && done < keys->count && blocks < LEASE / BLOCK; blocks++)
-            status = add_block(counter, lane, keys, deltas, &done);
+        status = add_block(counter, lane, keys, deltas, &done);
         idti_lane_return(counter, lane);
     }
     if (accepted)

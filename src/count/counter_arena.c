@@ -13,6 +13,10 @@ enum {
     FIRST_LANE = 6
 };
 
+enum {
+    MOST_PREFETCHED = 4 << 20
+};
+
 static uint16_t lane_owner(uint32_t lane) {
     return (uint16_t)(FIRST_LANE + 2 * lane);
 }
@@ -81,8 +85,12 @@ int idti_arena_claim(idt_counter *counter, uint32_t lane, uint32_t units, uint32
     while (backed < end && is_backed(counter, backed))
         backed++;
     uint64_t offset = (uint64_t)*first * IDTI_UNIT, length = (uint64_t)units * IDTI_UNIT;
-    if (backed == end)
+    if (backed == end) {
+        /* Another processor wiped these. Streaming them in costs far less than a miss for each add. */
+        for (uint64_t at = 0; at < length && at < MOST_PREFETCHED; at += 64)
+            __builtin_prefetch(counter->base + offset + at, 1);
         return IDT_OK;
+    }
     int status = idti_region_reserve(counter->fd, offset, length);
     if (status != IDT_OK) {
         idti_arena_free(counter, *first, units);

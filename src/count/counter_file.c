@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/processor.h"
 #include "base/random.h"
 #include "base/region.h"
 #include "count/counter_arena.h"
@@ -79,7 +80,7 @@ static int fill(int fd, void *context) {
     int status = idti_random_bytes(random, sizeof random);
     if (status == IDT_OK && options->path)
         status = idti_counter_boot(&boot);
-    identity.seed = random[0];
+    identity.seed = random[0] | UINT64_C(1) << 63 | 1; /* number keys are multiplied by it */
     identity.id = random[1];
     identity.checksum = checksum_of(&identity);
     identity.boot = boot;
@@ -146,6 +147,8 @@ int idti_counter_map(idt_counter *counter, const idt_counter_options *options) {
     counter->lanes = (idti_lane *)(counter->base + plan.lanes);
     counter->seed = identity.seed;
     counter->key_kind = identity.key_kind;
+    counter->quick_processors = identity.key_kind == IDT_KEY_NUMBER ? IDTI_HOMES : 0;
+    counter->processor_place = idti_processor_place();
     counter->max_bytes = identity.max_bytes;
     counter->lane_limit = plan.lane_limit;
     counter->first_unit = plan.first_unit;

@@ -1,6 +1,7 @@
 /* Turning tables into a batch: copy the slots out, sort them, and merge equal keys. */
 #include <stdlib.h>
 
+#include "base/region.h"
 #include "count/counter_read.h"
 #include "count/sort.h"
 
@@ -31,6 +32,7 @@ static bool make_room(harvest *crop, size_t pairs, size_t words) {
             return false;
         crop->pairs = larger;
         crop->room = crop->count * 2 + pairs;
+        idti_region_prefer_huge(larger, crop->room * sizeof *larger);
     }
     if (crop->words + words > crop->word_room) {
         uint64_t *larger = reallocarray(crop->entries, crop->words * 2 + words, sizeof *larger);
@@ -65,10 +67,10 @@ static bool harvest_bytes(const idt_counter *counter, const idti_table *table, h
         uint64_t key = idti_acquire(&table->slots[i].key);
         if (!key)
             continue;
-        const idti_word *record = idti_record(counter, table, key, 0);
-        uint64_t length = record ? idti_acquire(record) : 0;
+        const idti_word *record = table->words + (uint32_t)key;
+        uint64_t length = idti_record_is_inside(counter, table, key, 0) ? idti_acquire(record) : UINT64_MAX;
         if (!idti_byte_key_fits(counter->key_kind, record, length) ||
-            !idti_record(counter, table, key, length) ||
+            !idti_record_is_inside(counter, table, key, length) ||
             crop->words + 1 + idti_record_words(length) > crop->word_room)
             return false;
         crop->pairs[crop->count++].value = crop->words;
@@ -164,6 +166,7 @@ static int make_batch(const idt_counter *counter, harvest *crop, idt_batch **res
         return status;
     /* The batch's two arrays lie together and are still unused. */
     idti_pair *scratch = (idti_pair *)batch->deltas;
+    idti_region_prefer_huge(scratch, crop->count * sizeof *scratch);
     if (counter->key_kind == IDT_KEY_NUMBER) {
         idti_sort_pairs(crop->pairs, scratch, crop->count);
         merge_numbers(crop, batch);

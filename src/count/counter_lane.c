@@ -27,7 +27,7 @@ static bool is_home_of_another(const idt_counter *counter, uint32_t lane, unsign
 /* Every processor starts at home in lane 0, and moves out when it finds its lane held. So there are only as
  * many lanes as processors that collide, plus writers that are off their processor in mid-call. */
 int idti_lane_borrow(idt_counter *counter, uint32_t *lane) {
-    unsigned processor = idti_processor() % IDTI_HOMES;
+    unsigned processor = idti_processor(counter->processor_place) % IDTI_HOMES;
     *lane = idti_home_lane(counter, processor);
     if (idti_lane_try(counter, *lane))
         return IDT_OK;
@@ -81,7 +81,7 @@ static int claim_table(idt_counter *counter, uint32_t lane, const demand *wanted
     int status = idti_arena_claim(counter, lane, (uint32_t)units, &unit);
     if (status != IDT_OK)
         return status;
-    *table = idti_table_at(counter, unit << 6 | order);
+    *table = idti_table_at(counter, idti_table_reference(unit, order));
     table->units = (uint32_t)units;
     idti_release(&table->head->units, units);
     return IDT_OK;
@@ -102,8 +102,8 @@ static int claim_any_table(idt_counter *counter, uint32_t lane, demand wanted, i
 
 /* Makes `table` the head of the open chain, which was `old`. Fails, and frees it, if take has sealed that. */
 static bool link_table(idt_counter *counter, uint32_t lane, uint32_t old, const idti_table *table) {
-    uint32_t reference =
-        table->unit << 6 | (idti_acquire(&table->head->next) ? IDTI_CHAINED : 0) | table->order;
+    uint32_t reference = idti_table_reference(table->unit, table->order) |
+                         (idti_acquire(&table->head->next) ? IDTI_CHAINED : 0);
     uint64_t chains = atomic_load(&counter->chains[lane]);
     while (idti_open_chain(chains) == old)
         if (atomic_compare_exchange_weak(&counter->chains[lane], &chains, chains >> 32 << 32 | reference))

@@ -5,9 +5,9 @@
 #include "base/processor.h"
 #include "count/counter_table.h"
 
-/* Relaxed: a home is only a guess. It is raised only after lane_count, so the lane exists. */
+/* Only a guess at a free lane. Pairs with the store in idti_lane_borrow, so that lane exists. */
 IDTI_INLINE uint32_t idti_home_lane(const idt_counter *counter, unsigned processor) {
-    return atomic_load_explicit(&counter->state->homes[processor % IDTI_HOMES], memory_order_relaxed);
+    return idti_acquire(&counter->state->homes[processor % IDTI_HOMES]);
 }
 
 /* Pairs with idti_lane_return, and comes before the load of the chains word in the one order of all

@@ -137,13 +137,29 @@ __attribute__((noinline)) static int pending_slowly(idt_counter *counter, uint64
     return idt_counter_pending_many(counter, &key, 1, delta);
 }
 
+__attribute__((noinline)) static int pending_in_all_lanes(idt_counter *counter, uint64_t key,
+                                                          int64_t *delta) {
+    idti_key hashed = idti_number_key(counter, key);
+    return sum_open_tables(counter, &hashed, delta) ? IDT_OK : pending_slowly(counter, key, delta);
+}
+
 int idt_counter_pending(idt_counter *counter, uint64_t key, int64_t *delta) {
-    if (idti_likely(counter && delta && counter->key_kind == IDT_KEY_NUMBER)) {
-        idti_key hashed = idti_number_key(counter, key);
-        if (idti_likely(sum_open_tables(counter, &hashed, delta)))
-            return IDT_OK;
+    if (idti_unlikely(!counter || !delta || counter->key_kind != IDT_KEY_NUMBER))
+        return pending_slowly(counter, key, delta);
+    /* While writers have never collided there is one lane, and most keys are in their home slot. */
+    idti_counter_state *state = counter->state;
+    uint64_t version = atomic_load(&state->version), chains = atomic_load(counter->chains) & ~IDTI_SETTLED;
+    if (idti_likely(atomic_load(&state->lane_count) == 1 && chains &&
+                    !(chains & ~(uint64_t)(UINT32_MAX - IDTI_CHAINED)))) {
+        uint32_t hash = idti_number_key(counter, key).hash;
+        idti_slot *slot = idti_table_at(counter, (uint32_t)chains).slots + (hash >> chains % 32);
+        if (idti_likely(idti_acquire(&slot->key) == key)) {
+            *delta = (int64_t)idti_acquire(&slot->count);
+            if (idti_likely(atomic_load(&state->version) == version))
+                return IDT_OK;
+        }
     }
-    return pending_slowly(counter, key, delta);
+    return pending_in_all_lanes(counter, key, delta);
 }
 
 int idt_counter_pending_key(idt_counter *counter, const void *key, size_t length, int64_t *delta) {

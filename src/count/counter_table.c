@@ -15,7 +15,8 @@ bool idti_walk_next(const idt_counter *counter, idti_walk *walk, idti_table *tab
     if (table->order < IDTI_MIN_ORDER || table->order > IDTI_MAX_ORDER || units > extent - table->unit ||
         units * IDTI_UNIT < idti_table_slots(table) * sizeof(idti_slot) || walk->units + units > extent)
         return false;
-    if (idti_acquire(&table->head->keys) > idti_table_limit(table->order) ||
+    if (idti_acquire(&table->head->empty0) ||
+        idti_acquire(&table->head->keys) > idti_table_limit(table->order) ||
         idti_acquire(&table->head->key_words) > units * IDTI_UNIT_WORDS - 2 * idti_table_slots(table))
         return false;
     table->units = (uint32_t)units;
@@ -38,7 +39,8 @@ void idti_table_copy(const idt_counter *counter, const idti_table *from, const i
         uint64_t key = idti_acquire(&from->slots[i].key);
         if (!key)
             continue;
-        size_t index = idti_home_slot(numbers ? idti_hash_number(key, counter->seed) : key, to->order);
+        size_t index =
+            idti_home_slot(numbers ? idti_number_key(counter, key).hash : (uint32_t)(key >> 32), to->order);
         while (idti_acquire(&to->slots[index].key))
             index = index + 1 < to_slots ? index + 1 : IDTI_FIRST_SLOT;
         idti_release(&to->slots[index].count, idti_acquire(&from->slots[i].count));

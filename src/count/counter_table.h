@@ -1,8 +1,10 @@
 /* A lane's hash table: open addressing with linear probing, one writer, any readers, no deletion.
  *
- * A table is 2^order slots, of which the first few are its head. For number keys a slot's key is the number,
- * and 0, which marks an empty slot, is counted in the head. For other keys it is the top half of the hash
- * above the offset of a record, which lies after the slots: the length, then the bytes, padded with zeros.
+ * A table is 2^order slots. The first few are its head, whose fields lie where the counts would, so that
+ * their keys read as empty. For number keys a slot's key is the number. 0 marks an empty slot; as a key it
+ * hashes to the first slot, where the head counts it, and so the quickest add needs no test for it. For other
+ * keys a slot's key is the hash above the offset of a record, which lies after the slots: the length, then
+ * the bytes, padded with zeros.
  */
 #ifndef IDT_COUNT_COUNTER_TABLE_H
 #define IDT_COUNT_COUNTER_TABLE_H
@@ -18,14 +20,14 @@ typedef struct idti_slot {
 } idti_slot;
 
 typedef struct idti_table_head {
-    idti_word next; /* an older table of the chain, where there was no room for one large table */
-    idti_word units;
-    idti_word stamp;      /* in a sealed chain's first table: its batch number, or 0 */
-    idti_word generation; /* when the chain began */
-    idti_word born_ms;
-    _Alignas(64) idti_word keys; /* like key_words, too high by one add if a writer died in it */
-    idti_word key_words;
-    idti_word zero_count;
+    idti_word empty0, zero_count;
+    idti_word empty1, next; /* an older table of the chain, where there was no room for one large table */
+    idti_word empty2, units;
+    idti_word empty3, stamp;      /* in a sealed chain's first table: its batch number, or 0 */
+    idti_word empty4, generation; /* when the chain began */
+    idti_word empty5, born_ms;
+    idti_word empty6, keys; /* like key_words, too high by one add if a writer died in it */
+    idti_word empty7, key_words;
 } idti_table_head;
 
 enum {
@@ -33,7 +35,7 @@ enum {
     IDTI_MIN_ORDER = 9,
     IDTI_MAX_ORDER = 29,
     IDTI_UNIT_WORDS = IDTI_UNIT / 8,
-    /* A reference to a table is its first unit << 6, this flag if it has a next, and its order. */
+    /* A reference to a table is its first unit << 6, this flag if it has a next, and 32 - its order. */
     IDTI_CHAINED = 32
 };
 
@@ -49,21 +51,24 @@ typedef struct idti_table {
 } idti_table;
 
 typedef struct idti_key {
-    uint64_t hash;
+    uint32_t hash;
     uint64_t number;
     const uint8_t *bytes; /* NULL for a number */
     size_t length;
 } idti_key;
 
+/* Two rounds: after one, some seeds would put sequential and strided keys into runs. */
 IDTI_INLINE idti_key idti_number_key(const idt_counter *counter, uint64_t number) {
-    return (idti_key){.hash = idti_hash_number(number, counter->seed), .number = number};
+    return (idti_key){.hash = (uint32_t)idti_fold(number, counter->seed) * 0x9e3779b1, .number = number};
 }
 
 IDTI_INLINE idti_key idti_byte_key(const idt_counter *counter, const void *bytes, size_t length) {
     if (!bytes)
         __builtin_unreachable();
-    return (idti_key){
-        .hash = idti_hash_bytes(bytes, length, counter->seed), .bytes = bytes, .length = length};
+    /* Never 0, which an empty slot would match. */
+    return (idti_key){.hash = (uint32_t)idti_hash_bytes(bytes, length, counter->seed) | 1,
+                      .bytes = bytes,
+                      .length = length};
 }
 
 IDTI_INLINE idti_key idti_key_at(const idt_counter *counter, const idti_keys *keys, size_t index) {
@@ -75,8 +80,12 @@ IDTI_INLINE idti_key idti_key_at(const idt_counter *counter, const idti_keys *ke
 IDTI_INLINE idti_table idti_table_at(const idt_counter *counter, uint32_t reference) {
     uint32_t unit = reference >> 6;
     return (idti_table){.slots = (idti_slot *)(counter->base + (size_t)unit * IDTI_UNIT),
-                        .order = reference & (IDTI_CHAINED - 1),
+                        .order = 32 - reference % 32,
                         .unit = unit};
+}
+
+IDTI_INLINE uint32_t idti_table_reference(uint32_t unit, unsigned order) {
+    return unit << 6 | (32 - order);
 }
 
 IDTI_INLINE size_t idti_table_slots(const idti_table *table) {
@@ -88,8 +97,8 @@ IDTI_INLINE uint64_t idti_table_limit(unsigned order) {
     return UINT64_C(5) << (order - 3);
 }
 
-IDTI_INLINE size_t idti_home_slot(uint64_t hash, unsigned order) {
-    size_t index = hash >> (64 - order);
+IDTI_INLINE size_t idti_home_slot(uint32_t hash, unsigned order) {
+    size_t index = hash >> (32 - order);
     return index < IDTI_FIRST_SLOT ? IDTI_FIRST_SLOT : index;
 }
 
@@ -97,43 +106,42 @@ IDTI_INLINE size_t idti_record_words(size_t length) {
     return 1 + (length + 7) / 8;
 }
 
-/* The last word of a record, for a length that is no multiple of 8. */
-IDTI_INLINE uint64_t idti_tail_word(const uint8_t *bytes, size_t length) {
-    uint64_t word = 0;
-    if (length < 8) {
-        for (size_t i = 0; i < length; i++)
-            word |= (uint64_t)bytes[i] << 8 * i;
-        return word;
-    }
-    memcpy(&word, bytes + length - 8, 8);
-    return word >> (64 - length % 8 * 8);
+IDTI_INLINE uint64_t idti_word_of(const uint8_t *bytes, size_t index) {
+    uint64_t word;
+    memcpy(&word, bytes + 8 * index, 8);
+    return word;
 }
 
-/* The record that a slot names, or NULL if one of this length would reach past the file. */
-IDTI_INLINE const idti_word *idti_record(const idt_counter *counter, const idti_table *table,
-                                         uint64_t slot_key, size_t length) {
-    uint64_t end = (uint64_t)table->unit * IDTI_UNIT_WORDS + (uint32_t)slot_key + idti_record_words(length);
-    bool inside = end <= (uint64_t)idti_acquire(&counter->state->extent) * IDTI_UNIT_WORDS;
-    return inside ? table->words + (uint32_t)slot_key : NULL;
+/* Of a key that is not empty. */
+IDTI_INLINE uint64_t idti_last_word(const uint8_t *bytes, size_t length) {
+    if (length >= 8)
+        return idti_word_of(bytes + length - 8, 0) >> (0 - length) % 8 * 8;
+    uint64_t word = 0;
+    for (size_t i = 0; i < length; i++)
+        word |= (uint64_t)bytes[i] << 8 * i;
+    return word;
+}
+
+/* Would a record of this length, where the slot says, end within the file? */
+IDTI_INLINE bool idti_record_is_inside(const idt_counter *counter, const idti_table *table, uint64_t slot_key,
+                                       size_t length) {
+    const idti_word *end = table->words + (uint32_t)slot_key + idti_record_words(length);
+    return (const uint8_t *)end <= counter->base + (size_t)idti_acquire(&counter->state->extent) * IDTI_UNIT;
 }
 
 IDTI_INLINE bool idti_slot_holds(const idt_counter *counter, const idti_table *table, uint64_t slot_key,
                                  const idti_key *key) {
     if (!key->bytes)
         return slot_key == key->number;
-    if ((slot_key ^ key->hash) >> 32)
+    if (slot_key >> 32 != key->hash || !idti_record_is_inside(counter, table, slot_key, key->length))
         return false;
-    const idti_word *record = idti_record(counter, table, slot_key, key->length);
-    if (!record)
-        return false;
-    uint64_t difference = idti_acquire(record++) ^ key->length;
-    for (size_t at = 0; at + 8 <= key->length; at += 8) {
-        uint64_t word;
-        memcpy(&word, key->bytes + at, 8);
-        difference |= word ^ idti_acquire(record++);
-    }
-    if (key->length % 8)
-        difference |= idti_tail_word(key->bytes, key->length) ^ idti_acquire(record);
+    const idti_word *record = table->words + (uint32_t)slot_key;
+    size_t last = (key->length + 7) / 8;
+    uint64_t difference = idti_acquire(record) ^ key->length;
+    if (last)
+        difference |= idti_acquire(record + last) ^ idti_last_word(key->bytes, key->length);
+    for (size_t i = 1; i < last; i++)
+        difference |= idti_acquire(record + i) ^ idti_word_of(key->bytes, i - 1);
     return difference == 0;
 }
 
@@ -159,6 +167,21 @@ IDTI_INLINE idti_word *idti_table_find(const idt_counter *counter, const idti_ta
     return NULL;
 }
 
+/* The same in as few instructions as can be. False also for the rare key whose run of slots meets the head,
+ * whose empty keys are what ends the loop at the latest. */
+IDTI_INLINE bool idti_table_find_quickly(const idt_counter *counter, uint32_t reference, const idti_key *key,
+                                         idti_word **count) {
+    idti_table table = idti_table_at(counter, reference);
+    for (uint32_t index = key->hash >> reference % 32;; index = (index + 1) & UINT32_MAX >> reference % 32) {
+        uint64_t slot_key = idti_acquire(&table.slots[index].key);
+        *count = &table.slots[index].count;
+        if (idti_likely(idti_slot_holds(counter, &table, slot_key, key)))
+            return true;
+        if (slot_key == 0)
+            return false;
+    }
+}
+
 /* For the one writer of a word. */
 IDTI_INLINE void idti_word_add(idti_word *word, uint64_t amount) {
     idti_release(word, idti_acquire(word) + amount);
@@ -176,15 +199,13 @@ IDTI_INLINE bool idti_table_insert(const idti_table *table, idti_slot *vacant, c
             return false;
         idti_word_add(&table->head->key_words, idti_record_words(key->length));
         idti_word *record = table->words + offset;
-        idti_release(record++, key->length);
-        for (size_t at = 0; at + 8 <= key->length; at += 8) {
-            uint64_t word;
-            memcpy(&word, key->bytes + at, 8);
-            idti_release(record++, word);
-        }
-        if (key->length % 8)
-            idti_release(record, idti_tail_word(key->bytes, key->length));
-        slot_key = key->hash >> 32 << 32 | offset;
+        size_t last = (key->length + 7) / 8;
+        idti_release(record, key->length);
+        for (size_t i = 1; i < last; i++)
+            idti_release(record + i, idti_word_of(key->bytes, i - 1));
+        if (last)
+            idti_release(record + last, idti_last_word(key->bytes, key->length));
+        slot_key = (uint64_t)key->hash << 32 | offset;
     }
     idti_word_add(&table->head->keys, 1);
     idti_release(&vacant->count, delta);

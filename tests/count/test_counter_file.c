@@ -112,7 +112,7 @@ static void wrong_files_are_refused_untouched(void **state) {
                   {IDTI_STATE_OFFSET + offsetof(idti_counter_state, lane_count), 0, "bad state"},
                   {IDTI_STATE_OFFSET + offsetof(idti_counter_state, homes), 9, "bad state"},
                   {IDTI_STATE_OFFSET + offsetof(idti_counter_state, extent), 99, "bad length"},
-                  {IDTI_CHAINS_OFFSET, 77 << 6 | 12, "bad table"},
+                  {IDTI_CHAINS_OFFSET, 77 << 6 | 20, "bad table"},
                   {IDTI_CHAINS_OFFSET + 8 * 5, 1, "bad state"},
                   {IDTI_UNIT + offsetof(idti_table_head, units), 0, "bad table"}};
     for (size_t i = 0; i < COUNT_OF(damage); i++) {
