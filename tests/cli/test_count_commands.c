@@ -1,6 +1,7 @@
 #include <signal.h>
 #include <sqlite3.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <idtally.h>
@@ -138,9 +139,12 @@ static void follow_outlasts_a_missing_file_and_store(void **state) {
     assert_eventually(strstr(command_file("sidecar.err"), "works again"));
     assert_int_equal(views_of_7("data/site.db"), 5);
 
+    kill(sidecar, SIGSTOP);
+    assert_int_equal(waitpid(sidecar, NULL, WUNTRACED), sidecar);
     command_add_views("views", 7, 1);
     assert_int_equal(unlink("views"), 0);
     command_add_views("views", 7, 2);
+    kill(sidecar, SIGCONT);
     assert_eventually(views_of_7("data/site.db") == 8);
     kill(sidecar, SIGTERM);
     assert_int_equal(test_wait(sidecar), 0);
