@@ -62,8 +62,9 @@ def version_of(server: str) -> str:
         "postgres": ("PostgreSQL", "pg_config"),
         "redis": ("Redis", "redis-server"),
     }.get(server, ("MariaDB", "mariadb"))
-    numbers = re.findall(r"\d+\.\d+[.\d]*", subprocess.getoutput(f"{command} --version"))
-    return f"{name} {numbers[-1]}"
+    text = subprocess.getoutput(f"{command} --version")
+    numbers = re.findall(r"(?:PostgreSQL |v=|Distrib |from )([\d.]+)", text)
+    return " ".join([name, *numbers[:1]])
 
 
 def machine() -> str:

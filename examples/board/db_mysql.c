@@ -49,13 +49,25 @@ static int prepare(void *connection, const char *sql, void **statement) {
     return status;
 }
 
-/* The fetch has given only the length of a text column; this gets the text. */
-static json_t *read_text(MYSQL_STMT *statement, unsigned column, unsigned long length) {
-    MYSQL_BIND text = {
-        .buffer_type = MYSQL_TYPE_STRING, .buffer = malloc(length + 1), .buffer_length = length};
-    bool read = text.buffer && (!length || mysql_stmt_fetch_column(statement, &text, column, 0) == 0);
-    json_t *value = read ? json_stringn(text.buffer, length) : NULL;
-    free(text.buffer);
+typedef struct cell {
+    union {
+        json_int_t number;
+        char text[256];
+    };
+    unsigned long length;
+    my_bool is_null;
+} cell;
+
+/* Text that did not fit its cell is fetched again. */
+static json_t *read_text(MYSQL_STMT *statement, unsigned column, const cell *fetched) {
+    if (fetched->length <= sizeof fetched->text)
+        return json_stringn(fetched->text, fetched->length);
+    MYSQL_BIND whole = {.buffer_type = MYSQL_TYPE_STRING,
+                        .buffer = malloc(fetched->length),
+                        .buffer_length = fetched->length};
+    bool read = whole.buffer && mysql_stmt_fetch_column(statement, &whole, column, 0) == 0;
+    json_t *value = read ? json_stringn(whole.buffer, fetched->length) : NULL;
+    free(whole.buffer);
     return value;
 }
 
@@ -63,25 +75,24 @@ static int read_rows(MYSQL_STMT *statement, json_t *rows) {
     unsigned count = mysql_stmt_field_count(statement);
     const MYSQL_FIELD *fields = mariadb_stmt_fetch_fields(statement);
     MYSQL_BIND columns[MAX_VALUES] = {0};
-    json_int_t numbers[MAX_VALUES] = {0};
-    unsigned long lengths[MAX_VALUES] = {0};
-    my_bool nulls[MAX_VALUES] = {0};
+    cell cells[MAX_VALUES] = {0};
     for (unsigned i = 0; i < count; i++)
         columns[i] =
             (MYSQL_BIND){.buffer_type = IS_NUM(fields[i].type) ? MYSQL_TYPE_LONGLONG : MYSQL_TYPE_STRING,
-                         .buffer = &numbers[i],
-                         .length = &lengths[i],
-                         .is_null = &nulls[i]};
+                         .buffer = cells[i].text,
+                         .buffer_length = sizeof cells[i].text,
+                         .length = &cells[i].length,
+                         .is_null = &cells[i].is_null};
     if (mysql_stmt_bind_result(statement, columns) != 0)
         return failed(statement);
     int result;
     while ((result = mysql_stmt_fetch(statement)) == 0 || result == MYSQL_DATA_TRUNCATED) {
         json_t *row = json_object();
         for (unsigned i = 0; i < count; i++)
-            if (!nulls[i])
+            if (!cells[i].is_null)
                 json_object_set_new(row, fields[i].name,
-                                    IS_NUM(fields[i].type) ? json_integer(numbers[i])
-                                                           : read_text(statement, i, lengths[i]));
+                                    IS_NUM(fields[i].type) ? json_integer(cells[i].number)
+                                                           : read_text(statement, i, &cells[i]));
         json_array_append_new(rows, row);
     }
     return result == MYSQL_NO_DATA ? IDT_OK : failed(statement);

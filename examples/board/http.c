@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <microhttpd.h>
 #include <stdbool.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -156,6 +157,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                               .body = open_memstream(&body, &length)};
     if (!exchange.body)
         return MHD_NO;
+    __fsetlocking(exchange.body, FSETLOCKING_BYCALLER); /* only this thread writes to it */
     read_request(connection, *state, &exchange);
     answer(&exchange);
     enum MHD_Result queued = fclose(exchange.body) == 0 ? reply(connection, &exchange, body, length) : MHD_NO;

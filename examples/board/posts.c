@@ -63,8 +63,9 @@ static int present(json_t *row) {
     time_t seconds = (time_t)(unix_ms / 1000);
     struct tm utc;
     strftime(created, sizeof created, "%Y-%m-%d %H:%MZ", gmtime_r(&seconds, &utc));
-    if (json_object_update_new(row,
-                               json_pack("{ss ss ss}", "id", decimal, "slug", slug, "created", created)) != 0)
+    if (json_object_set_new(row, "id", json_string(decimal)) ||
+        json_object_set_new(row, "slug", json_string(slug)) ||
+        json_object_set_new(row, "created", json_string(created)))
         return idt_set_error(IDT_ERR_MEMORY, NULL);
     return IDT_OK;
 }

@@ -104,12 +104,8 @@ static uint64_t usable_ms(const lease *own) {
 
 static int take(lease *own) {
     idt_store_lease offer = own->terms;
-    int status = idti_random_bytes(&offer.owner, sizeof offer.owner);
+    int status = idti_store_lease_take(own->store, &offer);
     if (status != IDT_OK)
-        return status;
-    /* Fences alone would repeat in a store that has lost its data. */
-    own->terms.owner = offer.owner = offer.owner >> 1 | 1;
-    if ((status = idti_store_lease_take(own->store, &offer)) != IDT_OK)
         return status;
     if (offer.worker < own->terms.first_worker || offer.worker > own->terms.last_worker ||
         offer.ceiling > INT64_MAX - (uint64_t)MAX_TTL_MS)
@@ -240,7 +236,11 @@ static int choose_terms(const idt_lease_options *chosen, const idt_snowflake_lay
         return idti_fail(IDT_ERR_ARGUMENT, "ttl_ms must be %" PRIu32 " to %d", shortest, MAX_TTL_MS);
     if (!*terms->pool || strnlen(terms->pool, IDT_STORE_LABEL_MAX + 1) > IDT_STORE_LABEL_MAX)
         return idti_fail(IDT_ERR_ARGUMENT, "a pool's name must be 1 to %d bytes", IDT_STORE_LABEL_MAX);
-    return IDT_OK;
+    /* The owner tells holders apart where a store has lost its fences, and lets a take whose reply was lost
+     * get the same worker again. */
+    int status = idti_random_bytes(&terms->owner, sizeof terms->owner);
+    terms->owner = terms->owner >> 1 | 1;
+    return status;
 }
 
 static int read_layout(const idt_snowflake_options *options, idt_snowflake_layout *layout) {
@@ -292,7 +292,7 @@ int idt_snowflake_open_leased(idt_store *store, const idt_lease_options *lease_o
     idt_lease_options chosen;
     idt_snowflake_layout layout;
     idt_store_lease terms;
-    lease *own;
+    lease *own = NULL;
     int status;
     if ((status = idti_store_check(store)) ||
         (status = idti_options_read(&chosen, sizeof chosen, lease_options)) ||

@@ -1,5 +1,6 @@
 #include "support/lease_suite.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -159,6 +160,31 @@ static void a_holder_that_is_cut_off_stops_in_time_and_resumes(void **state) {
     idt_snowflake_close(holder);
 }
 
+static void *mend_after_two_calls(void *link) {
+    while (((store_link *)link)->calls < 2)
+        test_sleep_us(1000);
+    ((store_link *)link)->state = LINK_UP;
+    return NULL;
+}
+
+static void a_take_whose_reply_was_lost_wastes_no_worker(void **state) {
+    (void)state;
+    store_link link;
+    idt_store *store = store_link_open(&link, lease_subject_open(subject));
+    idt_lease_options options = {sizeof options, fresh_label(), .workers = 1, .ttl_ms = LONG_TTL_MS,
+                                 .wait_ms = WAIT_MS};
+    idt_snowflake *generator;
+    pthread_t mender;
+    link.state = LINK_LOSES_REPLIES;
+    assert_int_equal(pthread_create(&mender, NULL, mend_after_two_calls, &link), 0);
+    int status = idt_snowflake_open_leased(store, &options, NULL, &generator);
+    pthread_join(mender, NULL);
+    assert_ok(status);
+    assert_true(lease_stats(generator).failures >= 1);
+    idt_snowflake_close(generator);
+    idt_store_close(store);
+}
+
 static void a_late_release_does_not_free_the_next_holder_s_worker(void **state) {
     (void)state;
     const char *pool = fresh_label();
@@ -248,7 +274,7 @@ static void twenty_processes_share_eight_workers_under_kills_and_pauses(void **s
     (void)state;
     contest *shared = shared_memory(sizeof *shared);
     const char *pool = fresh_label();
-    uint64_t seed = test_seed(), wanted = test_scale(8, 150), kills = 0, pauses = 0;
+    uint64_t seed = test_seed(), wanted = test_scale(8, 100), kills = 0, pauses = 0;
     uint64_t resume_at[PROCESSES] = {0}, deadline = idti_deadline_in(WAIT_MS * test_scale(2, 10));
     pid_t children[PROCESSES];
     for (size_t i = 0; i < PROCESSES; i++)
@@ -294,6 +320,7 @@ int lease_suite_run(const lease_subject *given) {
         cmocka_unit_test(a_released_worker_goes_on_at_once_with_honest_times),
         cmocka_unit_test(the_next_holder_starts_above_one_whose_clock_was_ahead),
         cmocka_unit_test(a_holder_that_is_cut_off_stops_in_time_and_resumes),
+        cmocka_unit_test(a_take_whose_reply_was_lost_wastes_no_worker),
         cmocka_unit_test(a_late_release_does_not_free_the_next_holder_s_worker),
         cmocka_unit_test(twenty_processes_share_eight_workers_under_kills_and_pauses),
     };

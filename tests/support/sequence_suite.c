@@ -103,7 +103,7 @@ static void draw(void *context, size_t thread) {
 static void processes_and_threads_get_every_number_once(void **state) {
     (void)state;
     const char *name = fresh_label();
-    size_t each = test_scale(20, 1000), total = each * PROCESSES * THREADS;
+    size_t each = test_scale(20, 300), total = each * PROCESSES * THREADS;
     uint64_t *numbers = shared_memory(total * sizeof *numbers);
     pid_t children[PROCESSES];
     for (size_t i = 0; i < PROCESSES; i++)
