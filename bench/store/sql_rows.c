@@ -55,7 +55,7 @@ static uint64_t run_round(contender *who, size_t round, idt_counter *counter, ui
     for (size_t i = 0; i < who->count; i++) /* ascending, and spread over the table */
         keys[i] = i * 10 + bench_random(&random) % 10 + 1;
     uint64_t elapsed = bench_now_ns();
-    if (who->store) {
+    if (!who->by_hand) {
         for (size_t i = 0; i < who->missing_rows; i++)
             keys[i * who->count / who->missing_rows] += rows;
         bench_check(idt_counter_add_many(counter, keys, NULL, who->count, NULL) == IDT_OK);
@@ -101,9 +101,11 @@ void sql_measure_apply(const sql_database *database) {
                        {"row by row", .by_hand = database->row_by_row, count / 50}};
     contender *end = all + (database->row_by_row ? 6 : 5);
     size_t rounds = rows > 1000000 ? 1 : bench_scale(1, database->row_by_row ? 3 : ROUNDS);
-    for (size_t round = 0; round < rounds; round++)
-        for (contender *who = all; who < end; who++)
-            expected += run_round(who, round, counter, keys, rows);
+    /* A server is still tidying up after the turn before, so the order changes from round to round. */
+    for (size_t round = 0, turns = (size_t)(end - all); round < rounds; round++)
+        for (size_t turn = 0; turn < turns; turn++)
+            expected += run_round(&all[(round + (round % 2 ? turns - turn : turn)) % turns], round, counter,
+                                  keys, rows);
     for (contender *who = all; who < end; who++) {
         qsort(who->ns, rounds, sizeof who->ns[0], ascending);
         who->median = who->ns[rounds / 2];
@@ -234,9 +236,7 @@ void sql_measure_calls(const sql_database *database) {
     const struct {
         const char *name;
         void (*run)(void *state, uint64_t count, unsigned thread);
-        uint32_t kind;
-        size_t count;
-        unsigned threads;
+        size_t kind, count, threads;
     } rows[] = {{"apply/20-keys/per-key", apply_keys, IDT_KEY_NUMBER, PAGE, 0},
                 {"apply/10k-numbers/per-key", apply_keys, IDT_KEY_NUMBER, bench_scale(100, 10000), 0},
                 {"apply/10k-uuids/per-key", apply_keys, IDT_KEY_UUID, bench_scale(100, 10000), 0},
@@ -251,10 +251,10 @@ void sql_measure_calls(const sql_database *database) {
     for (size_t i = 0; i < sizeof rows / sizeof rows[0]; i++) {
         char name[80];
         snprintf(name, sizeof name, "%s/%s", database->name, rows[i].name);
-        workload state = {.database = database, .kind = rows[i].kind, .count = rows[i].count};
+        workload state = {.database = database, .kind = (uint32_t)rows[i].kind, .count = rows[i].count};
         bench_measure(&(bench_row){name,
                                    {NULL, rows[i].run, open_workload, close_workload, &state},
-                                   .threads = rows[i].threads,
+                                   .threads = (unsigned)rows[i].threads,
                                    .step = rows[i].run == apply_keys ? rows[i].count : 1});
     }
 }

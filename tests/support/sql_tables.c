@@ -245,8 +245,7 @@ static void narrow_and_unsigned_columns_reject_what_does_not_fit(void **state) {
     const struct {
         unsigned families;
         const char *columns, *rows;
-        int64_t delta;
-        uint32_t reason;
+        int64_t delta, reason;
     } cases[] = {
         {ON_MYSQLS, "id INT PRIMARY KEY, n BIGINT UNSIGNED", "(1, 5), (2, 0), (3, 1)", -1, IDT_REJECT_RANGE},
         {ON_SERVERS, "id INT PRIMARY KEY, n SMALLINT", "(1, 0), (2, 32767), (3, 32766)", 1, IDT_REJECT_RANGE},
@@ -262,7 +261,7 @@ static void narrow_and_unsigned_columns_reject_what_does_not_fit(void **state) {
         int64_t before = sum(self);
         assert_ok(apply_run(self->store, 3, cases[i].delta));
         assert_int_equal(sum(self), before + 2 * cases[i].delta);
-        assert_int_equal(test_count_rejects(self->store, cases[i].reason), 1);
+        assert_int_equal(test_count_rejects(self->store, (uint32_t)cases[i].reason), 1);
     }
 }
 

@@ -179,17 +179,21 @@ typedef struct tally {
     int result;
 } tally;
 
+static uint64_t number_of(uint32_t kind, const idt_store_keys *keys, size_t index) {
+    if (kind == IDT_KEY_NUMBER)
+        return keys->numbers[index];
+    const uint8_t *key = keys->bytes[index];
+    uint64_t number = 0;
+    for (size_t i = 8; i < keys->lengths[index]; i++)
+        number = kind == IDT_KEY_UUID ? number << 8 | key[i] : number * 10 + key[i] - '0';
+    return number;
+}
+
 static int add_to_tally(void *argument, const idt_store_keys *keys, const int64_t *totals) {
     tally *self = argument;
     for (size_t i = 0; i < keys->count; i++, self->keys++) {
         self->sum += totals[i];
-        const uint8_t *key = keys->numbers ? NULL : keys->bytes[i];
-        char digits[21] = "";
-        if (self->kind == IDT_KEY_TEXT)
-            memcpy(digits, key + keys->lengths[i] - 20, 20);
-        self->key_sum += !key                         ? keys->numbers[i]
-                         : self->kind == IDT_KEY_UUID ? (uint64_t)(key[13] << 16 | key[14] << 8 | key[15])
-                                                      : strtoull(digits, NULL, 10);
+        self->key_sum += number_of(self->kind, keys, i);
     }
     return self->result;
 }

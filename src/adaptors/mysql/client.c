@@ -112,7 +112,7 @@ static bool set_options(MYSQL *client, const mysql_address *address, const sql_s
     /* Else "localhost" means the default socket, whatever the port. */
     unsigned protocol =
         idti_url_parameter(url, "socket") || !url->host ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP;
-    my_bool off = 0, tls = address->tls > TLS_DISABLED, verify = address->tls == TLS_VERIFY_IDENTITY;
+    bool off = false, tls = address->tls > TLS_DISABLED, verify = address->tls == TLS_VERIFY_IDENTITY;
     const struct {
         enum mysql_option option;
         const void *value;

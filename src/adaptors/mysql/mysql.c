@@ -153,6 +153,7 @@ static int describe(sql_connection *connection) {
 
     set_range(layout, &facts);
     layout->unique = *facts.unique_index;
+    layout->slow_upserts = !idti_mysql_is_mariadb(connection);
     if (layout->unique) /* a scan of a small table would lock all its rows */
         idti_sql_into(connection, &layout->table, " FORCE INDEX (%i)", facts.unique_index);
     idti_sql_into(connection, &layout->total, "t.%C");
@@ -219,7 +220,8 @@ static void upsert(sql_connection *connection, const sql_rows *rows) {
  * would be the smaller transaction: an editor's. */
 static void update(sql_connection *connection, const sql_rows *rows) {
     const sql_layout *layout = &connection->layout;
-    bool may_wait = rows->count == 1 || connection->store->lock_timeout_ms >= 1000;
+    const sql_store *store = connection->store;
+    bool may_wait = store->own_table || rows->count == 1 || store->lock_timeout_ms >= 1000;
     if (!may_wait && idti_mysql_is_mariadb(connection)) {
         idti_sql(connection, "SET STATEMENT innodb_lock_wait_timeout = 0 FOR ");
     } else if (!may_wait) {

@@ -10,7 +10,7 @@
 #include "base/deadline.h"
 
 enum {
-    CAREFUL_PARTS = 16 /* how long to survey rows first, after it was last needed */
+    CAREFUL_PARTS = 8 /* how long to go on being careful after it was last needed */
 };
 
 typedef struct progress {
@@ -41,13 +41,16 @@ static int update(sql_connection *connection, const sql_rows *rows, uint64_t row
     return status;
 }
 
+static void note_care(sql_store *store, bool was_needed) {
+    unsigned left = store->careful_parts;
+    store->careful_parts = was_needed ? CAREFUL_PARTS : left - (left > 0);
+}
+
 static int update_carefully(sql_connection *connection, progress *self, const sql_rows *rows) {
-    sql_store *store = connection->store;
     sql_survey survey;
     int status = idti_sql_survey(connection, rows, &survey);
     if (!status) {
-        unsigned left = store->careful_parts;
-        store->careful_parts = survey.update.count < rows->count ? CAREFUL_PARTS : left - (left > 0);
+        note_care(connection->store, survey.update.count < rows->count);
         status = reject(connection, self, survey.no_row, IDT_REJECT_NO_ROW);
     }
     if (!status)
@@ -58,16 +61,22 @@ static int update_carefully(sql_connection *connection, progress *self, const sq
     return status;
 }
 
+/* A plain update is the fastest way, and is right if it matches as many rows as it has keys. */
+static bool needs_care(const sql_connection *connection) {
+    const sql_store *store = connection->store;
+    return store->careful_parts || !connection->layout.unique ||
+           (store->own_table && !connection->layout.slow_upserts);
+}
+
 static int add(sql_connection *connection, progress *self, const sql_rows *rows, bool careful) {
-    if (!rows->count)
-        return IDT_OK;
-    if (careful)
-        return update_carefully(connection, self, rows);
-    /* Where keys are unique, as many rows as keys means that each key had a row of its own. */
-    if (!connection->store->own_table)
+    if (!careful || !rows->count)
         return update(connection, rows, rows->count);
+    if (!connection->store->own_table)
+        return update_carefully(connection, self, rows);
     connection->store->dialect->upsert(connection, rows);
-    return idti_sql_run(connection, NULL, NULL);
+    int status = idti_sql_run(connection, NULL, NULL);
+    note_care(connection->store, connection->matched != 2 * rows->count);
+    return status;
 }
 
 static void learn_from_failure(sql_connection *connection, progress *self, int status, size_t first,
@@ -78,12 +87,10 @@ static void learn_from_failure(sql_connection *connection, progress *self, int s
     if (!count || (connection->fault != SQL_FAULT_RANGE && connection->fault != SQL_FAULT_REFUSED))
         return;
     self->try_again = true;
-    if (!store->own_table && !careful) {
-        store->careful_parts = CAREFUL_PARTS;
-    } else if (count > 1) {
-        store->careful_parts = CAREFUL_PARTS;
+    note_care(store, true);
+    if (careful && count > 1) {
         self->suspects_end = first + count;
-    } else {
+    } else if (careful) {
         self->culprit = first;
         self->verdict = connection->fault == SQL_FAULT_RANGE ? IDT_REJECT_RANGE : IDT_REJECT_REFUSED;
     }
@@ -101,7 +108,7 @@ static int apply_next_keys(sql_connection *connection, progress *self) {
     size_t first = self->ledger.keys_done < part->keys.count ? self->ledger.keys_done : part->keys.count;
     bool convicted = self->verdict && self->culprit == first;
     uint64_t reason = self->ledger.unsure ? IDT_REJECT_UNSURE : convicted ? self->verdict : 0;
-    bool careful = !store->own_table && (!connection->layout.unique || store->careful_parts);
+    bool careful = needs_care(connection);
     sql_rows rows = idti_sql_slice(connection, &part->keys, part->deltas, first,
                                    convicted ? 1 : keys_to_try(store, self, first));
 

@@ -85,7 +85,7 @@ int idti_sql_describe(sql_connection *connection) {
         idti_text_clear(texts[i]);
     layout->lowest = INT64_MIN;
     layout->highest = INT64_MAX;
-    layout->unique = layout->utf8_only = layout->no_nul = false;
+    layout->unique = layout->slow_upserts = layout->utf8_only = layout->no_nul = false;
     idti_sql_into(connection, &layout->table, "%T AS t");
     int status = connection->store->dialect->describe(connection);
     for (size_t i = 0; i < sizeof texts / sizeof texts[0]; i++)

@@ -44,8 +44,9 @@ typedef struct sql_layout {
     idti_text total;      /* t's total as an integer */
     idti_text assignment; /* what follows SET in the update */
     int64_t lowest, highest;
-    bool unique;    /* a key matches one row at most */
-    bool utf8_only; /* the key column holds only valid UTF-8 */
+    bool unique;       /* a key matches one row at most */
+    bool slow_upserts; /* slower than updates; they count a row that exists as two matches */
+    bool utf8_only;    /* the key column holds only valid UTF-8 */
     bool no_nul;
 } sql_layout;
 
@@ -73,7 +74,7 @@ typedef struct sql_dialect {
     void (*begin)(sql_connection *connection);
     void (*rows)(sql_connection *connection, const sql_rows *rows);
     void (*upsert)(sql_connection *connection, const sql_rows *rows); /* into our own table */
-    /* Into the user's table. It must not wait long for one row while it holds others. */
+    /* In the user's table it must not wait long for one row while it holds others. */
     void (*update)(sql_connection *connection, const sql_rows *rows);
 
     const char *commit, *rollback;
