@@ -19,6 +19,14 @@ enum {
     ADVISE_POPULATE_WRITE = 23
 };
 
+int idti_above_standard_streams(int fd) {
+    if (fd < 0 || fd > STDERR_FILENO)
+        return fd;
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(fd);
+    return moved;
+}
+
 int idti_sync_folder_of(const char *path) {
     char copy[PATH_MAX];
     snprintf(copy, sizeof copy, "%s", path);
@@ -35,7 +43,7 @@ static int create_by_link(const char *path, idti_region_fill *fill, void *contex
     char draft[PATH_MAX];
     if (snprintf(draft, sizeof draft, "%s.new-XXXXXX", path) >= (int)sizeof draft)
         return idti_fail(IDT_ERR_ARGUMENT, "the path is too long");
-    int fd = mkostemp(draft, O_CLOEXEC);
+    int fd = idti_above_standard_streams(mkostemp(draft, O_CLOEXEC));
     if (fd < 0)
         return idti_fail_errno("create", path);
     int status = fill(fd, context);
@@ -50,12 +58,12 @@ static int create_by_link(const char *path, idti_region_fill *fill, void *contex
 
 static int open_named(const char *path, int flags, idti_region_fill *fill, void *context, int *fd) {
     flags |= O_RDWR | O_CLOEXEC | O_NOCTTY;
-    *fd = open(path, flags);
+    *fd = idti_above_standard_streams(open(path, flags));
     if (*fd < 0 && errno == ENOENT && fill) {
         int status = create_by_link(path, fill, context);
         if (status != IDT_OK)
             return status;
-        *fd = open(path, flags);
+        *fd = idti_above_standard_streams(open(path, flags));
     }
     struct stat file;
     if (*fd < 0 || fstat(*fd, &file) != 0)
@@ -64,7 +72,7 @@ static int open_named(const char *path, int flags, idti_region_fill *fill, void 
 }
 
 static int open_in_memory(idti_region_fill *fill, void *context, int *fd) {
-    *fd = memfd_create("idtally", MFD_CLOEXEC);
+    *fd = idti_above_standard_streams(memfd_create("idtally", MFD_CLOEXEC));
     return *fd < 0 ? idti_fail_errno("create", "a file in memory") : fill(*fd, context);
 }
 
@@ -121,7 +129,7 @@ int idti_region_map(int fd, uint64_t length, void **address) {
 int idti_region_reopen(int fd, int *other) {
     char link[40];
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    *other = open(link, O_RDWR | O_CLOEXEC);
+    *other = idti_above_standard_streams(open(link, O_RDWR | O_CLOEXEC));
     return *other < 0 ? idti_fail_errno("reopen the file through", link) : IDT_OK;
 }
 

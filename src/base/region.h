@@ -14,6 +14,10 @@ typedef int idti_region_fill(int fd, void *context);
  * it; with a NULL `fill` it is an error. A NULL `path` makes a filled file in memory. */
 int idti_region_open(const char *path, int flags, idti_region_fill *fill, void *context, int *fd);
 
+/* In a host that has closed a standard stream, a new descriptor takes its number, and the host's next message
+ * would overwrite our file. This moves such a descriptor up. It passes -1 on, and gives -1 on failure. */
+int idti_above_standard_streams(int fd);
+
 /* Gives the range disk or memory, extending the file, so that touching it cannot raise SIGBUS. */
 int idti_region_reserve(int fd, uint64_t offset, uint64_t length);
 

@@ -86,7 +86,7 @@ bool idti_saved_is_ours(const idt_counter *counter) {
 static int write_draft(const idt_counter *counter, const char *draft, const saved_header *header,
                        const piece pieces[PIECES]) {
     unlink(draft);
-    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd = idti_above_standard_streams(open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
     if (!file) {
         int status = idti_fail_errno("create", draft);

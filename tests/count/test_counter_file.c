@@ -301,6 +301,18 @@ static void a_file_size_limit_is_an_error_and_no_signal(void **state) {
     assert_int_equal(test_wait(child), 0);
 }
 
+static void a_host_without_standard_streams_cannot_write_into_the_file(void **state) {
+    (void)state;
+    const char *path = file_with_counts();
+    pid_t child = test_fork();
+    if (child == 0) {
+        close(STDOUT_FILENO), close(STDERR_FILENO);
+        counter_open(path, IDT_KEY_NUMBER, 0);
+        _exit(write(STDOUT_FILENO, "log", 3) != -1 || write(STDERR_FILENO, "log", 3) != -1);
+    }
+    assert_int_equal(test_wait(child), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(racing_opens_create_and_restore_once),
@@ -314,6 +326,7 @@ int main(void) {
         cmocka_unit_test(a_copy_or_a_restored_backup_is_a_new_source),
         cmocka_unit_test(a_deleted_counter_does_not_haunt_the_next),
         cmocka_unit_test(a_file_size_limit_is_an_error_and_no_signal),
+        cmocka_unit_test(a_host_without_standard_streams_cannot_write_into_the_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,250 @@
+/* Adding: by key pattern and size, with a path, with many threads, its tail latency and its memory. */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <idtally/counter.h>
+
+#include "count/counter_load.h"
+
+static const counter_load ZIPF = {.name = "zipf 50k", .distinct = 50000, .zipf = 0.99};
+
+static void measure(const char *routine, counter_load load, const counter_table *ours) {
+    counter_measure(routine, load, ours, NULL, 0, 0);
+}
+
+static void measure_patterns(void) {
+    for (bench_pattern pattern = 0; pattern < BENCH_PATTERNS; pattern++) {
+        char name[40];
+        snprintf(name, sizeof name, "uniform 50k, %s", bench_pattern_names[pattern]);
+        measure("add", (counter_load){.name = name, .distinct = 50000, .pattern = pattern}, &counter_add);
+    }
+    const counter_load huge = {.name = "uniform 10M", .distinct = 10000000};
+    measure("add", huge, &counter_add);
+    measure("add_many", huge, &counter_add_many);
+    measure("add_many", (counter_load){.name = "hot key", .distinct = 1}, &counter_add_many);
+    const counter_load texts[] = {
+        {.name = "zipf 50k, 16 B", .distinct = 50000, .zipf = 0.99, .text_length = 16},
+        {.name = "zipf 50k, 100 B", .distinct = 50000, .zipf = 0.99, .text_length = 100},
+        {.name = "zipf 50k, 1 KiB", .distinct = 50000, .zipf = 0.99, .text_length = 1024}};
+    for (size_t i = 0; i < 3; i++) {
+        measure("add_key", texts[i], &counter_add);
+        measure("add_many_keys", texts[i], &counter_add_many);
+    }
+}
+
+static void measure_trace(void) {
+    size_t count;
+    const bench_view *views = bench_trace("counter/add_key/trace", &count);
+    if (!views)
+        return;
+    counter_load load = {.name = "trace", .view_count = count};
+    load.views = calloc(count, sizeof *load.views);
+    load.texts = calloc(count, sizeof *load.texts);
+    bench_check(load.views && load.texts);
+    for (size_t i = 0; i < count; i++) {
+        load.views[i] = i;
+        load.texts[i] = (counter_text){views[i].path, views[i].path_length};
+    }
+    measure("add_key", load, &counter_add);
+    counter_load_free(&load);
+}
+
+static void measure_files(void) {
+    const counter_table *in_memory = &counter_add;
+    const counter_load large = {.name = "zipf 1M", .distinct = 1000000, .zipf = 0.99};
+    counter_measure("add with a path", ZIPF, &counter_add_to_file, &in_memory, 1, 0.9);
+    counter_measure("add with a path", large, &counter_add_to_file, &in_memory, 1, 0.9);
+}
+
+static void *open_as_two(void *argument, unsigned threads) {
+    bench_subject *inner = argument;
+    inner->argument = inner->open(inner->argument, threads < 2 ? threads : 2);
+    return inner;
+}
+
+/* Two of the threads do the work of all. */
+static void run_as_two(void *state, uint64_t count, unsigned thread) {
+    bench_subject *inner = state;
+    if (thread < 2)
+        inner->run(inner->argument, count * 32, thread);
+}
+
+static void close_as_two(void *state, uint64_t operations) {
+    bench_subject *inner = state;
+    inner->close(inner->argument, operations);
+}
+
+/* Each thread's share lasts several time slices, so that writers do lose their processor in mid-call. */
+static void measure_crowd(counter_load load) {
+    char name[64], full_name[80];
+    snprintf(name, sizeof name, "counter/add, 64 threads/%s", load.name);
+    snprintf(full_name, sizeof full_name, "%s/64t", name);
+    if (!bench_wanted(full_name))
+        return;
+    counter_load_fill(&load);
+    bench_subject two = counter_subject(&counter_add, &load);
+    bench_row row = {.name = name,
+                     .ours = counter_subject(&counter_add, &load),
+                     .peers = {{"idtally, 2 threads", run_as_two, open_as_two, close_as_two, &two}},
+                     .target = 0.75,
+                     .threads = 64,
+                     .step = bench_scale(256, 1 << 20)};
+    bench_measure(&row);
+    counter_load_free(&load);
+}
+
+/* The least that any add behind a call can do: one atomic borrow, one plain add at a hashed place, one
+ * release. It compares no key, so it counts nothing that could be used. */
+typedef struct floor_table {
+    _Alignas(128) _Atomic uint64_t holder;
+    _Alignas(128) unsigned shift;
+    uint64_t (*slots)[2];
+} floor_table;
+
+static int floor_add(floor_table *table, uint64_t key) {
+    uint64_t nobody = 0;
+    if (!atomic_compare_exchange_strong(&table->holder, &nobody, 1))
+        return -1;
+    table->slots[key * 0x9e3779b97f4a7c15 >> table->shift][1]++;
+    atomic_store_explicit(&table->holder, 0, memory_order_release);
+    return 0;
+}
+
+static void *floor_make(const counter_load *load) {
+    floor_table *table = aligned_alloc(_Alignof(floor_table), sizeof *table);
+    bench_check(table);
+    *table = (floor_table){.shift = (unsigned)__builtin_clzll(load->distinct * UINT64_C(8) / 5)};
+    table->slots = calloc((size_t)1 << (64 - table->shift), sizeof *table->slots);
+    bench_check(table->slots);
+    return table;
+}
+
+static void floor_add_each(void *table, const counter_load *load, const uint64_t *views, size_t count) {
+    static int (*volatile const as_in_a_library)(floor_table *, uint64_t) = floor_add;
+    (void)load;
+    for (size_t i = 0; i < count; i++)
+        bench_check(as_in_a_library(table, views[i]) == 0);
+}
+
+static uint64_t floor_sum(void *state) {
+    const floor_table *table = state;
+    uint64_t sum = 0;
+    for (size_t i = 0; i >> (64 - table->shift) == 0; i++)
+        sum += table->slots[i][1];
+    return sum;
+}
+
+static void floor_free(void *table) {
+    free(((floor_table *)table)->slots);
+    free(table);
+}
+
+static void measure_floor(counter_load load) {
+    static const counter_table least = {"floor: borrow, add blindly, release", floor_make, floor_add_each,
+                                        floor_sum, floor_free};
+    char name[64];
+    snprintf(name, sizeof name, "counter/add, floor/%s", load.name);
+    if (!bench_wanted(name))
+        return;
+    counter_load_fill(&load);
+    bench_measure(&(bench_row){.name = name,
+                               .ours = counter_subject(&counter_add, &load),
+                               .peers = {counter_subject(&least, &load)},
+                               .step = 256});
+    counter_load_free(&load);
+}
+
+typedef struct flushing {
+    void *counter;
+    _Atomic bool done;
+} flushing;
+
+static void *drain_without_rest(void *argument) {
+    flushing *self = argument;
+    for (; !self->done; usleep(1000))
+        counter_add.drain(self->counter);
+    return NULL;
+}
+
+/* Each sample includes one reading of the clock. */
+static void measure_latency(void) {
+    const char *name = "counter/add during flushes";
+    if (!bench_wanted(name))
+        return;
+    counter_load load = ZIPF;
+    counter_load_fill(&load);
+    flushing other = {.counter = counter_add.make(&load)};
+    size_t count = bench_scale(10000, 8000000);
+    uint32_t *samples = malloc(count * sizeof *samples);
+    pthread_t thread;
+    bench_check(samples && pthread_create(&thread, NULL, drain_without_rest, &other) == 0);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t key = load.views[i % load.view_count], began = bench_now_ns();
+        bench_check(idt_counter_add(other.counter, key, 1) == IDT_OK);
+        samples[i] = (uint32_t)(bench_now_ns() - began);
+    }
+    other.done = true;
+    pthread_join(thread, NULL);
+    bench_report_latency(name, samples, count);
+    bench_report("counter/add during flushes/p99.9 against 1 us", "ns", samples[count - 1 - count / 1000],
+                 "the limit", 1000, 1);
+    bench_report("counter/add during flushes/slowest", "ns", samples[count - 1], NULL, 0, 0);
+    free(samples);
+    counter_add.drain(other.counter);
+    counter_add.destroy(other.counter);
+    counter_load_free(&load);
+}
+
+static double resident_shared_bytes(void) {
+    FILE *status = fopen("/proc/self/status", "re");
+    bench_check(status);
+    char line[128];
+    double kib = -1;
+    while (fgets(line, sizeof line, status))
+        if (strncmp(line, "RssShmem:", 9) == 0)
+            kib = strtod(line + 9, NULL);
+    fclose(status);
+    bench_check(kib >= 0);
+    return kib * 1024;
+}
+
+static void measure_memory(void) {
+    if (!bench_wanted("counter/memory"))
+        return;
+    double before = resident_shared_bytes(), worst = 0;
+    void *counter = counter_add.make(&ZIPF);
+    for (uint64_t keys = 1; keys <= bench_scale(20000, 3000000); keys++) {
+        bench_check(idt_counter_add(counter, bench_key(BENCH_RANDOM, keys), 1) == IDT_OK);
+        double each =
+            keys >= 10000 && keys % 1000 == 0 ? (resident_shared_bytes() - before) / (double)keys : 0;
+        worst = each > worst ? each : worst;
+    }
+    bench_report("counter/memory/per key at worst, 10k to 3M", "B", worst, "the limit", 64, 1);
+    counter_add.drain(counter);
+    bench_report("counter/memory/idle again", "KiB", (resident_shared_bytes() - before) / 1024, "the limit",
+                 256, 1);
+    counter_add.destroy(counter);
+}
+
+int main(int argc, char **argv) {
+    bench_start(argc, argv);
+    const counter_load usual[] = {{.name = "hot key", .distinct = 1},
+                                  ZIPF,
+                                  {.name = "zipf 1M", .distinct = 1000000, .zipf = 0.99},
+                                  {.name = "uniform 1M", .distinct = 1000000}};
+    measure("add, alone", usual[0], &counter_add);
+    for (size_t i = 0; i < 4; i++)
+        measure_floor(usual[i]);
+    measure_patterns();
+    measure_trace();
+    measure_files();
+    measure_crowd(usual[0]);
+    measure_crowd(ZIPF);
+    measure_latency();
+    measure_memory();
+    return bench_finish();
+}

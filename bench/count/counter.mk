@@ -1,0 +1,16 @@
+$(addprefix $(BENCH_DIR)/,count/bench_counter peers/peers_counter peers/peers_counter_folly): \
+    $(BUILD)/obj/static/bench/count/counter_load.o
+
+ifneq ($(wildcard /usr/include/urcu/rculfhash.h /usr/include/*/urcu/rculfhash.h),)
+$(BENCH_DIR)/peers/peers_counter: PEER_LIBS += -lurcu-cds -lurcu-memb -lurcu-common
+endif
+
+# folly does not link with -march=native. It needs its own, newer libcrypto to be the one that is loaded.
+FOLLY = $(abspath $(or $(PEERS_DIR),$(BUILD)/peers))/folly
+ifneq ($(wildcard $(FOLLY)/lib/libfolly.so),)
+$(BUILD)/obj/static/bench/peers/peers_counter_folly.o: PEER_CXXFLAGS = -O3 -mtune=native -DNDEBUG
+$(BUILD)/obj/static/bench/peers/peers_counter_folly.o: PEER_CPPFLAGS += -isystem $(FOLLY)/include
+$(BENCH_DIR)/peers/peers_counter_folly: BENCH_LIBS := -Wl,--no-as-needed $(FOLLY)/lib/libcrypto.so.3 \
+    -Wl,--as-needed -Wl,-rpath,$(FOLLY)/lib $(filter %/libidtally.so %/libidtally.a,$(BENCH_LIBRARIES)) \
+    -Wl,-rpath,$(abspath $(BUILD)) -luuid -L$(FOLLY)/lib -lfolly -lglog -lfmt
+endif

@@ -1,0 +1,95 @@
+/* Files of format 1 as that format wrote them. Every later release must open these, so never change them. */
+#include "support/counters.h"
+
+#include "base/region.h"
+
+/* The words that are not zero, by offset; the last entry gives the length. Each counter is named "views", has
+ * 5 for key 0 and -2 for key 3 in a batch in flight, and 7 more for key 3. */
+typedef struct word {
+    size_t offset;
+    uint64_t value;
+} word;
+
+// clang-format off
+static const word NUMBER_FILE[] = {
+    {0, 0x20796c6c61746469}, {8, 0xa7265746e756f63}, {16, 0x1}, {24, 0x100000}, {32, 0xb2a11554204c263f},
+    {40, 0x21b16dfb5482cb64}, {48, 0x12fb6fdd06e325c6}, {56, 0xf3674e23b03709a4}, {64, 0x1},
+    {72, 0x7377656976}, {4112, 0x3}, {4120, 0x300000001}, {4128, 0xccb5babf45f43db7}, {6272, 0x1},
+    {6320, 0x3}, {6368, 0x871299ab0d5a201}, {6376, 0xbb940693d61d4a9d}, {6384, 0x871299ab0d5a201},
+    {6392, 0xbb940693d61d4a9d}, {6400, 0x1}, {6408, 0xde0b4e9e1b22826d}, {6416, 0x1},
+    {6424, 0x700c58a00e918e65}, {6432, 0x1}, {8192, 0x8000005400000094}, {8320, 0x700070000}, {8464, 0x2},
+    {65544, 0x5}, {65576, 0x1}, {65592, 0x1}, {65624, 0x1a2d5b09a29}, {65640, 0x1}, {98608, 0x3},
+    {98616, 0xfffffffffffffffe}, {131112, 0x1}, {131160, 0x1a2d5b09a36}, {131176, 0x1}, {164144, 0x3},
+    {164152, 0x7}, {196608, 0}};
+static const word NUMBER_SAVED[] = {
+    {0, 0xde0b4e9e1b22826d}, {8, 0x20796c6c61746469}, {16, 0xa6465766173}, {24, 0x1},
+    {32, 0x21b16dfb5482cb64}, {40, 0x871299ab0d5a201}, {48, 0xbb940693d61d4a9d}, {56, 0x871299ab0d5a201},
+    {64, 0xbb940693d61d4a9d}, {72, 0x1}, {80, 0x2}, {88, 0x1}, {112, 0x5}, {120, 0xfffffffffffffffe},
+    {136, 0x3}, {144, 0x7}, {152, 0x3}, {160, 0}};
+static const word TEXT_FILE[] = {
+    {0, 0x20796c6c61746469}, {8, 0xa7265746e756f63}, {16, 0x200000001}, {24, 0x100000},
+    {32, 0xfcee6134b4f42ae9}, {40, 0x8a4769b064cd1651}, {48, 0xfa6402181a4e659a}, {56, 0xf3674e23b03709a4},
+    {64, 0x1}, {72, 0x7377656976}, {4112, 0x3}, {4120, 0x300000001}, {4128, 0x179e921bc6e4ed98},
+    {6272, 0x1}, {6320, 0x3}, {6368, 0x97706d9ab0d5a201}, {6376, 0x6580498ed95f59af},
+    {6384, 0x97706d9ab0d5a201}, {6392, 0x6580498ed95f59af}, {6400, 0x1}, {6408, 0xb4d4858ac4cee8df},
+    {6416, 0x1}, {6424, 0xdd0d99bf15b34782}, {6432, 0x1}, {8192, 0x8000005700000097}, {8320, 0x700070000},
+    {8464, 0x2}, {8472, 0x5}, {65576, 0x1}, {65592, 0x1}, {65624, 0x1a2d5b09a6d}, {65640, 0x2},
+    {65656, 0x5}, {67072, 0x3024d9c900000400}, {67080, 0x5}, {69472, 0x7b16faaf00000402},
+    {69480, 0xfffffffffffffffe}, {73728, 0x8}, {73744, 0xb}, {73752, 0x32f2f2f}, {131112, 0x1},
+    {131160, 0x1a2d5b09a7a}, {131176, 0x1}, {131192, 0x3}, {135008, 0x7b16faaf00000400}, {135016, 0x7},
+    {139264, 0xb}, {139272, 0x32f2f2f}, {196608, 0}};
+static const word TEXT_SAVED[] = {
+    {0, 0xb4d4858ac4cee8df}, {8, 0x20796c6c61746469}, {16, 0xa6465766173}, {24, 0x200000001},
+    {32, 0x8a4769b064cd1651}, {40, 0x97706d9ab0d5a201}, {48, 0x6580498ed95f59af}, {56, 0x97706d9ab0d5a201},
+    {64, 0x6580498ed95f59af}, {72, 0x1}, {80, 0x2}, {88, 0x1}, {96, 0x13}, {104, 0xb}, {112, 0x5},
+    {120, 0xfffffffffffffffe}, {128, 0x8}, {136, 0x13}, {152, 0x32f2f2f}, {160, 0x7000000},
+    {168, 0xb000000}, {176, 0x32f2f2f000000}, {190, 0}};
+// clang-format on
+
+static void write_words(const char *path, const word *words) {
+    static uint8_t bytes[4 << 16];
+    memset(bytes, 0, sizeof bytes);
+    for (; words->value; words++)
+        memcpy(bytes + words->offset, &words->value, 8);
+    file_write(path, bytes, words->offset);
+}
+
+static void check_files(uint32_t kind, const word *file, const word *saved, const char boot[16]) {
+    const char *path = test_path("counter");
+    char saved_path[600];
+    snprintf(saved_path, sizeof saved_path, "%s.saved", path);
+    write_words(path, file);
+    write_words(saved_path, saved);
+    idti_boot_id_replace((const uint8_t *)boot);
+    idt_counter *counter = counter_open(path, kind, 0);
+    assert_string_equal(idt_counter_name(counter), "views");
+    assert_int_equal(counter_pending_index(counter, 3), 5);
+
+    idt_batch *batch;
+    int64_t totals[4] = {0};
+    assert_ok(idt_counter_take(counter, &batch));
+    counter_sum_batch(batch, totals, 4);
+    assert_memory_equal(totals, ((int64_t[]){5, 0, 0, -2}), sizeof totals);
+    while (saved->offset < 40)
+        saved++;
+    assert_memory_equal(idt_batch_id(batch), &saved->value, 8);
+    assert_ok(idt_counter_commit(counter, batch));
+    idt_batch_free(batch);
+    counter_drain(counter, totals, 4);
+    assert_int_equal(totals[3], 5);
+    assert_ok(idt_counter_close(counter));
+}
+
+static void format_1_opens_in_its_own_boot_and_after_a_reboot(void **state) {
+    (void)state;
+    static const char *const boots[] = {"the fixture's bo", "some later boot."};
+    for (size_t i = 0; i < 2; i++) {
+        check_files(IDT_KEY_NUMBER, NUMBER_FILE, NUMBER_SAVED, boots[i]);
+        check_files(IDT_KEY_TEXT, TEXT_FILE, TEXT_SAVED, boots[i]);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(format_1_opens_in_its_own_boot_and_after_a_reboot)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
