@@ -101,14 +101,14 @@ static void grow_trie(builder *build) {
 }
 
 /* Gives each missing edge the target that the state's longest proper suffix has. That suffix, its fallback,
- * has a lower number and so is already complete. */
+ * has a lower number and so is already complete. If it is IDTI_BLOCKED, every way on leads there. */
 static void complete_edges(const builder *build, uint32_t *fallbacks) {
     for (size_t kind = 0; kind < build->kind_count; kind++)
         *cell(build, kind, IDTI_BLOCKED) = IDTI_BLOCKED;
     for (uint32_t state = IDTI_BLOCKED + 1; state < build->state_count; state++) {
         for (size_t kind = 0; kind < build->kind_count; kind++) {
             uint32_t *edge = cell(build, kind, state), inherited = *cell(build, kind, fallbacks[state]);
-            if (*edge == ROOT || inherited == IDTI_BLOCKED)
+            if (*edge == ROOT)
                 *edge = inherited;
             else if (*edge != IDTI_BLOCKED)
                 fallbacks[*edge] = inherited;

@@ -44,6 +44,13 @@ static void the_default_blocklist_applies_unless_replaced(void **state) {
     expect_id(OPTIONS(.min_length = 10), 13821, "lz1ZiGAYKI");
 }
 
+static void a_word_inside_the_start_of_another_is_found(void **state) {
+    (void)state;
+    idt_sqids *sqids = open_sqids(OPTIONS(.blocklist = WORDS("ikvoxhz", "kvox")));
+    assert_fails(idt_sqids_decode_one(sqids, "eIkvoXH40Lmd", 12, &(uint64_t){0}), IDT_ERR_PARSE, "options");
+    idt_sqids_close(sqids);
+}
+
 static void overflow_is_an_error(void **state) {
     (void)state;
     expect_id(NULL, UINT64_MAX, "eIkvoXH40Lmd");
@@ -284,6 +291,7 @@ static void bad_arguments_name_their_cause(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_default_blocklist_applies_unless_replaced),
+        cmocka_unit_test(a_word_inside_the_start_of_another_is_found),
         cmocka_unit_test(overflow_is_an_error),
         cmocka_unit_test(decode_one_refuses_every_alias),
         cmocka_unit_test(random_options_agree_with_the_model),

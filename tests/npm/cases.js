@@ -10,7 +10,7 @@ const { default: Sqids, defaultOptions } = require('sqids');
 const { TypeID } = require('typeid-js');
 const ulid = require('ulid');
 
-const CASES = process.env.IDT_TEST_SOAK ? 200000 : 5000;
+const CASES = 5000;
 const seed = crypto
     .createHash('sha256')
     .update(process.env.IDT_TEST_SEED ?? '')

@@ -20,7 +20,6 @@ _ffi.cdef("".join((_declarations / f"{name}.cdef").read_text() for name in ("idt
 lib: Any = _ffi.dlopen("libidtally-sqlite.so.0")
 """The whole C interface, with its constants. The SQLite adaptor brings the core with it."""
 
-# cffi lets other threads run during a call, so each call has a buffer of its own.
 _new, _string, _TEXT = _ffi.new, _ffi.string, _ffi.typeof("char[256]")
 _Self = TypeVar("_Self", bound="_Handle")
 
@@ -45,12 +44,20 @@ def _c_text(text: str | os.PathLike[str]) -> bytes:
     return encoded
 
 
-def _generator(call: Callable[[object], int]) -> Callable[[], str]:
+def _generator(call: Callable[[object], int], size: int) -> Callable[[], str]:
+    """Wraps a call that writes text of `size` bytes with its NUL."""
+    # Other threads run during a call, so it borrows a buffer. Making one would cost more than the call.
+    spare: list[tuple[bytearray, object]] = []
+
     def generate() -> str:
-        text = _new(_TEXT)
-        if status := call(text):
+        try:
+            buffer = spare.pop()
+        except IndexError:
+            buffer = (text := bytearray(size)), _ffi.from_buffer(text)
+        if status := call(buffer[1]):
             raise Error(status)
-        made: str = _string(text).decode()
+        made = buffer[0].decode()[:-1]
+        spare.append(buffer)
         return made
 
     return generate
@@ -64,9 +71,9 @@ def _batch(call: Callable[..., int], arguments: tuple[object, ...], count: int, 
     return str(memoryview(text)[: length[0]], "ascii").split("\0")
 
 
-uuid4 = _generator(lib.idt_uuid4_text)
-uuid7 = _generator(lib.idt_uuid7_text)
-ulid = _generator(lib.idt_ulid_text)
+uuid4 = _generator(lib.idt_uuid4_text, lib.IDT_UUID_TEXT_SIZE)
+uuid7 = _generator(lib.idt_uuid7_text, lib.IDT_UUID_TEXT_SIZE)
+ulid = _generator(lib.idt_ulid_text, lib.IDT_ULID_TEXT_SIZE)
 
 
 def typeid(prefix: str) -> str:
