@@ -98,7 +98,7 @@ static void a_failed_allocation_changes_nothing(void **state) {
         uint64_t random = test_seed(), failures = 0;
         for (unsigned step = 0; step < 40000; step++) {
             uint64_t choice = test_random(&random);
-            for (long allowed = step % 8 * (step >= 15000), status = 1; status; allowed++) {
+            for (long allowed = step < 15000 ? 0 : step % 8, status = 1; status; allowed++) {
                 allocations_left = allowed;
                 status = change_at_random(model, choice, step < 15000 ? 1 : 16) == IDT_ERR_MEMORY;
                 allocations_left = -1;
