@@ -51,7 +51,7 @@ typedef struct lease {
 
     bool held;         /* the store gave us terms.worker, and has not said otherwise */
     bool granted;      /* and the generator has been told */
-    uint64_t floor_ms; /* no earlier holder of the worker has used a later time */
+    uint64_t floor_ms; /* this lease's IDs have later times */
     uint64_t renewed_ns;
     report latest;
     shared_report *shared;
@@ -115,7 +115,8 @@ static int take(lease *own) {
     own->held = true;
     own->latest.stats.worker = own->terms.worker = offer.worker;
     own->latest.stats.fence = own->terms.fence = offer.fence;
-    own->latest.ceiling_ms = own->floor_ms = offer.ceiling;
+    /* In the tick of our own last ID, a lower worker would make lower IDs. */
+    own->latest.ceiling_ms = own->floor_ms = later(offer.ceiling, idti_snowflake_latest_ms(own->generator));
 
     /* The last holder may have used this very tick, or a clock a little ahead. Waiting keeps times honest. */
     uint64_t start_ms = own->floor_ms + own->tick_ms, now_ms = idti_clock_ms();

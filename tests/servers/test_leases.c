@@ -57,12 +57,14 @@ static void cut_connections_repeat_no_number(void **state) {
     if (strcmp(subject.name, "cluster") == 0)
         skip(); /* its nodes send clients past the proxy */
     char url[512];
-    snprintf(url, sizeof url, "%s%s", subject.url,
-             strncmp(subject.url, "postgres", 8) == 0 ? "?sslmode=disable" : "");
+    const char *without_tls = strstr(subject.url, "postgresql://") ? "?sslmode=disable"
+                              : strstr(subject.url, "mysql://")    ? "?ssl-mode=DISABLED"
+                                                                   : "";
+    snprintf(url, sizeof url, "%s%s", subject.url, without_tls);
     test_proxy *proxy = test_proxy_open(url);
     idt_store *stores[] = {open_impatient(test_proxy_url(proxy)), open_impatient(subject.url)};
     const char *name = fresh_label();
-    const char *markers[] = {name, "INSERT INTO idtally__sequences"}; /* MySQL gets the name in hex */
+    const char *markers[] = {name, "INSERT INTO idtally__sequences"};
     uint64_t numbers[12];
     size_t count = 0;
     for (test_cut cut = TEST_CUT_BEFORE; cut <= TEST_CUT_LATE; cut++)

@@ -140,6 +140,27 @@ static void a_busy_generator_whose_clock_is_behind_is_renewed_above_its_ids(void
     shift_clock(0);
 }
 
+static void ids_rise_across_a_change_to_a_lower_worker_while_the_clock_is_behind(void **state) {
+    (void)state;
+    shift_clock(0);
+    const char *pool = fresh_label();
+    store_link other;
+    idt_snowflake *of_worker_0 = lease_over_link(&other, &sqlite, pool, 1, HOUR_MS), *rival;
+    idt_snowflake *generator = lease_over_link(&route, &sqlite, pool, 2, TTL_MS);
+    shift_clock(HOUR_MS);
+    uint64_t last = await_id(generator);
+    shift_clock(0);
+    route.state = LINK_DOWN;
+    idt_lease_options options = {sizeof options, pool, .workers = 2, .ttl_ms = HOUR_MS, .wait_ms = 60000};
+    assert_ok(idt_snowflake_open_leased(other.real, &options, NULL, &rival));
+    idt_snowflake_close(of_worker_0);
+    route.state = LINK_UP;
+    assert_true(await_id(generator) > last);
+    assert_int_equal(idt_snowflake_worker(generator), 0);
+    idt_snowflake_close(generator);
+    idt_snowflake_close(rival);
+}
+
 static void forked_children_share_the_lease_until_the_parent_closes_it(void **state) {
     (void)state;
     enum {
@@ -242,6 +263,7 @@ int main(void) {
         cmocka_unit_test(a_custom_store_without_leases_or_with_wrong_ones_is_refused),
         cmocka_unit_test(generation_stops_within_the_ttl_whatever_the_store_and_the_clock_do),
         cmocka_unit_test(a_step_of_the_clock_past_the_ceiling_is_renewed_for_at_once),
+        cmocka_unit_test(ids_rise_across_a_change_to_a_lower_worker_while_the_clock_is_behind),
         cmocka_unit_test(a_busy_generator_whose_clock_is_behind_is_renewed_above_its_ids),
     };
     int failed = lease_suite_run(&sqlite);
