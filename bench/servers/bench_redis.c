@@ -224,7 +224,9 @@ static void measure(const char *name, job *work, void (*ours)(void *, uint64_t, 
 
 static void measure_apply(const char *name, job work, double target) {
     measure(name, &work, apply,
-            (bench_row){.peers[0] = {"one script", apply_by_script}, .step = work.keys, .target = target});
+            (bench_row){.peers[0] = {.name = "one script", .run = apply_by_script},
+                        .step = work.keys,
+                        .target = target});
 }
 
 int main(int argc, char **argv) {
@@ -239,18 +241,22 @@ int main(int argc, char **argv) {
     measure_apply("apply-ranking", (job){.url = url, .ranked = true, .keys = keys}, 0.8);
     measure_apply("apply-valkey", (job){.url = getenv("IDT_VALKEY_URL"), .keys = keys}, 0.8);
     measure("apply-or-row-by-row", &totals, apply,
-            (bench_row){.peers[0] = {"HINCRBY for each key", apply_row_by_row}, .step = keys, .target = 5});
+            (bench_row){.peers[0] = {.name = "HINCRBY for each key", .run = apply_row_by_row},
+                        .step = keys,
+                        .target = 5});
     measure("apply-cluster", &spread, apply, (bench_row){.step = keys});
     measure("scan", &totals, scan, (bench_row){.step = keys});
 
     totals.keys = spread.keys = members;
     totals.read = spread.read = 20;
-    measure("totals-of-20", &totals, read_totals, (bench_row){.peers[0] = {"HMGET", read_plainly}});
+    measure("totals-of-20", &totals, read_totals,
+            (bench_row){.peers[0] = {.name = "HMGET", .run = read_plainly}});
     measure("totals-of-20", &totals, read_totals, (bench_row){.threads = 2});
     measure("totals-of-20", &totals, read_totals, (bench_row){.threads = 64});
     measure("totals-of-20-cluster", &spread, read_totals, (bench_row){0});
     totals.read = 1000;
-    measure("totals-of-1000", &totals, read_totals, (bench_row){.peers[0] = {"HMGET", read_plainly}});
+    measure("totals-of-1000", &totals, read_totals,
+            (bench_row){.peers[0] = {.name = "HMGET", .run = read_plainly}});
 
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind += 2) {
         job ranking = {.url = url, .ranked = true, .kind = kind, .keys = members};

@@ -3,7 +3,7 @@
 CLIENT_sqlite := sqlite3
 CLIENT_postgres := libpq
 CLIENT_mysql := libmariadb
-CLIENT_redis := $(strip hiredis $(shell $(PKG_CONFIG) --exists hiredis_ssl 2>/dev/null && echo hiredis_ssl libssl libcrypto))
+CLIENT_redis := $(strip $(shell $(PKG_CONFIG) --exists hiredis_ssl 2>/dev/null && echo hiredis_ssl libssl libcrypto) hiredis)
 CLIENT_amqp := librabbitmq
 
 ADAPTORS ?= $(foreach name,sqlite postgres mysql redis amqp,$(if $(wildcard src/adaptors/$(name)/*.c), \
@@ -26,7 +26,8 @@ $(foreach name,$(ADAPTORS),$(eval $(call adaptor,$(name))))
 # For programs that use every adaptor at hand; they test IDT_WITH_SQLITE and the like.
 ADAPTOR_CPPFLAGS := $(foreach name,$(ADAPTORS),-DIDT_WITH_$(shell echo $(name) | tr a-z A-Z) \
                       $(CLIENT_CPPFLAGS_$(name)))
-CLIENT_LIBS := $(foreach name,$(ADAPTORS),$(CLIENT_LIBS_$(name)))
+# libmariadb names the system's folder, which would hide another client's own, so it goes last.
+CLIENT_LIBS := $(foreach name,$(filter-out mysql,$(ADAPTORS)) $(filter mysql,$(ADAPTORS)),$(CLIENT_LIBS_$(name)))
 ARCHIVES := $(ADAPTORS:%=$(BUILD)/libidtally-%.a) $(BUILD)/libidtally.a
 SHARED_LIBRARIES := $(ARCHIVES:.a=.so)
 STATIC_LIBS := -Wl,--as-needed $(CLIENT_LIBS) $(CORE_LIBS) -lm

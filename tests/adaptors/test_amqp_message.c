@@ -78,7 +78,7 @@ static void damage_is_refused_with_its_cause(void **state) {
                    {7, 1, "unknown value"},
                    {6, 200, "name has"},
                    {66, 0, "name is"},
-                   {66, '}', "name is"},
+                   {66, '\n', "name is"},
                    {40, 0x80, "out of range"},
                    {51, 3, "out of range"},
                    {56, 0xff, "too short"},

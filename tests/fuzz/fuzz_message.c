@@ -13,10 +13,10 @@ static int accept_part(void *context, const idt_store_part *part, uint64_t *reje
 
 static void check_accepted(idti_message *message, const uint8_t *body, size_t length) {
     idt_store_functions functions = {.size = sizeof functions, .apply = accept_part};
-    idt_store_options options = {
-        .size = sizeof options, .name = message->name, .key_kind = message->part.key_kind};
+    idt_store_options options = {.size = sizeof options, .key_kind = message->part.key_kind};
     idt_store *store;
     require(idt_store_open(&functions, NULL, &options, &store) == IDT_OK);
+    message->part.name = NULL;
     require(idt_store_apply_part(store, &message->part, NULL) == IDT_OK);
     idt_store_close(store);
 

@@ -240,6 +240,7 @@ static void a_wrong_password_or_certificate_is_refused(void **state) {
     const char *plain = test_server_url("rabbitmq"), *tls = test_server_url("rabbitmq_tls");
     if (!plain)
         skip();
+    require(plain);
     char url[300];
     snprintf(url, sizeof url, "amqp://idtally:passw0rd%s", strchr(plain, '@'));
     assert_refused(url, "ACCESS_REFUSED");

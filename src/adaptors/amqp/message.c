@@ -140,9 +140,9 @@ static int read_header(const uint8_t *body, size_t length, idti_message *message
     if (!head.name_length || head.name_length > IDTI_STORE_NAME_MAX || *size > length - CHECKSUM_SIZE)
         return malformed("its name has a wrong length");
     memcpy(message->name, body + sizeof head, head.name_length);
-    idt_store_options named = {.size = sizeof named, .name = message->name}, checked;
-    if (strlen(message->name) != head.name_length || idti_store_options_read(&checked, &named))
-        return malformed("its name is not a store's");
+    for (size_t i = 0; i < head.name_length; i++)
+        if (message->name[i] <= ' ' || message->name[i] > '~')
+            return malformed("its name is not printable");
 
     idt_store_part *part = &message->part;
     *part = (idt_store_part){.size = sizeof *part,

@@ -35,7 +35,7 @@ typedef struct idti_message {
     void *arrays;
 } idti_message;
 
-/* IDT_ERR_PARSE unless any store of that name and key kind would take the part. Free `arrays` afterwards,
+/* IDT_ERR_PARSE unless a store of that name and key kind would take the part. Free `arrays` afterwards,
  * after a failure too. */
 int idti_message_read(const void *body, size_t length, idti_message *message);
 

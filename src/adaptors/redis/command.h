@@ -15,11 +15,11 @@ enum {
 typedef struct idti_redis_command {
     idti_text arguments; /* as they go over the wire */
     size_t count;
-    uint16_t slot; /* of its keys */
     redisReply *reply;
     uint64_t server; /* differs between servers, and after a restart */
     struct idti_redis_node *node;
-    bool asking; /* `node` is importing the slot */
+    uint16_t slot; /* of its keys */
+    bool asking;   /* `node` is importing the slot */
 } idti_redis_command;
 
 void idti_redis_add_bytes(idti_redis_command *command, const void *bytes, size_t length);
