@@ -271,6 +271,11 @@ static void a_leased_generator_stays_within_its_terms(void **state) {
     assert_int_equal(idti_snowflake_revoke(generator), TEST_MS + 11);
     assert_fails(idt_snowflake_next(generator, &id), IDT_ERR_LEASE, "lease");
 
+    /* Revoking took a place, which fails the swap of a call that was already running. */
+    uint64_t before = id;
+    idti_snowflake_extend(generator, TEST_MS + 11, UINT64_MAX);
+    assert_true(idt_snowflake_next(generator, &id) == IDT_OK && id == before + 2);
+
     assert_ptr_equal(idti_snowflake_lease(generator), &closes);
     idt_snowflake_close(generator);
     assert_int_equal(closes, 1);
