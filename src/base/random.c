@@ -1,5 +1,5 @@
 /* Each thread's pool is the key stream of AES-128-CTR, under a key and counter from RAND_bytes that are
- * replaced after every megabyte. RAND_bytes itself is slower by half in bulk, and far slower in small pieces.
+ * replaced after every megabyte. A call of RAND_bytes for each ID would cost many times the rest of it.
  */
 #include "base/random.h"
 
@@ -28,7 +28,6 @@ static struct {
     void *context;
 } replacement;
 
-static pthread_once_t set_up_once = PTHREAD_ONCE_INIT;
 static pthread_key_t exit_key;
 static int set_up_error;
 
@@ -68,20 +67,21 @@ static void leave_thread(void *pool) {
     thread_stream.cipher = NULL;
 }
 
-static void set_up(void) {
+/* At load, so that no fork can race with it, and the host's own fork handlers may make IDs. */
+__attribute__((constructor(101))) static void set_up(void) {
     set_up_error = pthread_key_create(&exit_key, leave_thread);
     if (!set_up_error)
         set_up_error = pthread_atfork(lock_openssl, unlock_openssl, enter_child);
 }
 
-static int set_up_process(void) {
-    pthread_once(&set_up_once, set_up);
+static int check_set_up(void) {
+
     errno = set_up_error;
     return set_up_error ? idti_fail_errno("set up", "the pools of random bytes") : IDT_OK;
 }
 
 static int create_pool(void) {
-    int status = set_up_process();
+    int status = check_set_up();
     if (status != IDT_OK)
         return status;
     idti_random_pool *pool =
@@ -200,7 +200,7 @@ int idti_random_bytes(void *bytes, size_t length) {
 
 int idt_reseed(void) {
     next_generation();
-    int status = set_up_process();
+    int status = check_set_up();
     if (status == IDT_OK)
         status = begin_openssl();
     return status == IDT_OK ? finish_openssl(seed_from_kernel()) : status;

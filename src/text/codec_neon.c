@@ -18,7 +18,7 @@ static inline uint8x16_t shuffle(uint8x16_t bytes, const uint8_t *order) {
 
 /* Through a table of 128 that holds one more than each value, and nothing below '0': 0xff for no digit. */
 static inline uint8x16_t values_of(uint8x16_t characters, const uint8_t *table) {
-    uint8x16_t decimal = vqtbl1q_u8(load(table + '0'), characters - '0');
+    uint8x16_t decimal = vqtbl1q_u8(load(table + 0x30), characters - 0x30);
     return vqtbx4q_u8(decimal, vld1q_u8_x4(table + 0x40), characters - 0x40) - 1;
 }
 
