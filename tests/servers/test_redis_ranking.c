@@ -114,7 +114,7 @@ static void a_score_is_exact_or_its_delta_is_a_reject(void **state) {
     size_t rejects = 0;
     for (uint64_t i = 0; i < test_scale(600, 30000); i++) {
         int64_t near =
-            edges[test_random(&random) % COUNT_OF(edges)] + (int64_t)(test_random(&random) % 5) - 2;
+            edges[test_random(&random) % COUNT_OF(edges)] + ((int64_t)(test_random(&random) % 5) - 2);
         int64_t delta = i == 9 ? INT64_MIN : test_random(&random) % 2 ? near : -near;
         if (i % 3 == 1 && near <= 2 * MAX_SCORE) /* land near an edge, instead of stepping by one */
             delta -= score;

@@ -11,7 +11,7 @@ enum {
 
 struct test_crowd {
     pid_t children[PROCESSES];
-    atomic_bool stopping;
+    atomic_bool started, stopping;
     atomic_long rounds;
     atomic_long successes[PROCESSES], failures[PROCESSES];
 };
@@ -34,11 +34,15 @@ test_crowd *test_crowd_start(const store_subject *subject, idt_store_options opt
     for (size_t i = 0; i < PROCESSES; i++) {
         pid_t child = test_fork();
         if (!child) {
+            /* A proxy in the parent stays idle until the last fork: ASan's allocator is not fork-safe. */
+            while (!crowd->started)
+                test_sleep_us(1000);
             count_and_flush(crowd, i, store_subject_open(subject, options));
             _exit(0);
         }
         crowd->children[i] = child;
     }
+    crowd->started = true;
     return crowd;
 }
 

@@ -23,8 +23,9 @@ struct test_proxy {
     struct sockaddr_in server;
     int listener;
     pthread_t acceptor;
-    atomic_bool closing;
-    atomic_uint links, cuts, cuts_ended;
+    struct proxy_link *links; /* the acceptor's, until it has ended */
+    atomic_bool accepting, closing;
+    atomic_uint cuts, cuts_ended;
     pthread_mutex_t mutex; /* guards the rest */
     char marker[MARKER_SIZE];
     test_cut when;
@@ -32,6 +33,8 @@ struct test_proxy {
 };
 
 typedef struct proxy_link {
+    struct proxy_link *next;
+    pthread_t thread;
     test_proxy *proxy;
     int client, server;
     char buffer[MARKER_SIZE + CHUNK]; /* the end of the previous chunk, then this one */
@@ -127,13 +130,12 @@ static void *serve(void *argument) {
         shutdown(ends[i].fd, SHUT_RDWR); /* a forked child may hold a copy */
         close(ends[i].fd);
     }
-    free(link);
-    proxy->links--;
     return NULL;
 }
 
 static void *accept_clients(void *argument) {
     test_proxy *proxy = argument;
+    proxy->accepting = true;
     while (!proxy->closing) {
         int client = accept4(proxy->listener, NULL, NULL, SOCK_CLOEXEC);
         if (client < 0)
@@ -143,10 +145,9 @@ static void *accept_clients(void *argument) {
         link->proxy = proxy;
         link->client = client;
         link->server = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-        proxy->links++;
-        pthread_t thread;
-        require(pthread_create(&thread, NULL, serve, link) == 0);
-        pthread_detach(thread);
+        link->next = proxy->links;
+        proxy->links = link;
+        require(pthread_create(&link->thread, NULL, serve, link) == 0);
     }
     return NULL;
 }
@@ -171,6 +172,8 @@ test_proxy *test_proxy_open(const char *url) {
              rest);
     pthread_mutex_init(&proxy->mutex, NULL);
     require(pthread_create(&proxy->acceptor, NULL, accept_clients, proxy) == 0);
+    while (!proxy->accepting)
+        test_sleep_us(100);
     return proxy;
 }
 
@@ -199,8 +202,11 @@ void test_proxy_close(test_proxy *proxy) {
     proxy->closing = true;
     shutdown(proxy->listener, SHUT_RDWR);
     pthread_join(proxy->acceptor, NULL);
-    while (proxy->links)
-        test_sleep_us(1000);
+    for (proxy_link *link = proxy->links, *next; link; link = next) {
+        pthread_join(link->thread, NULL);
+        next = link->next;
+        free(link);
+    }
     close(proxy->listener);
     pthread_mutex_destroy(&proxy->mutex);
     free(proxy);

@@ -1,5 +1,6 @@
 /* A loopback proxy that breaks a connection around a chosen request, such as a COMMIT. It runs on threads of
- * the process that opens it, and forked children may connect through it. It cannot see into TLS. */
+ * the process that opens it, and forked children may connect through it. Fork them before any client
+ * connects: under ASan, a child hangs if a thread was allocating at the fork. It cannot see into TLS. */
 #ifndef IDT_TEST_PROXY_H
 #define IDT_TEST_PROXY_H
 
