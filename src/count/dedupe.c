@@ -21,6 +21,8 @@
 
 #define MAX_TIME_MS (UINT64_C(1) << 62)
 #define AGE_OF_EMPTY INT64_MAX
+/* From this age on, a caller with a later `newest` may take the slot for young. */
+#define ABOUT_TO_WRAP (TIME_MASK / 2 - 2 * IDTI_DEDUPE_STEP_BACK)
 
 typedef _Atomic uint64_t slot;
 
@@ -147,11 +149,10 @@ __attribute__((noinline, cold)) static bool finish_for_other(const idt_dedupe *f
 
 HOT bool place(const idt_dedupe *filter, view seen, entry room) {
     /* If the slot ends searches, nobody who read it before now has passed its bucket, and the rest see us. */
-    size_t ahead = (size_t)(room.slot - seen.home->slots) / IDTI_DEDUPE_SLOTS;
-    const idti_dedupe_bucket *last =
-        seen.home + (room.age >= filter->search_ending_age ? ahead : IDTI_DEDUPE_REACH - 1);
+    bool ends = room.age >= filter->search_ending_age && (room.age < ABOUT_TO_WRAP || !room.word);
+    size_t ahead = ends ? (size_t)(room.slot - seen.home->slots) / IDTI_DEDUPE_SLOTS : IDTI_DEDUPE_REACH - 1;
     return replace(room.slot, room.word, seen.print + 2 * seen.now + PENDING) &&
-           confirm(filter, seen, room.slot, last);
+           confirm(filter, seen, room.slot, seen.home + ahead);
 }
 
 __attribute__((noinline)) static int admit(const idt_dedupe *filter, idti_dedupe_bucket *home, uint64_t print,
@@ -290,7 +291,7 @@ uint64_t idti_dedupe_count_live(const idt_dedupe *filter, uint64_t buckets) {
         uint64_t newest = atomic_load(&filter->file->newest);
         signed_lanes young = (ranked_ages(&copy, 0, newest) >> 3 < (int32_t)filter->window) +
                              (ranked_ages(&copy, 1, newest) >> 3 < (int32_t)filter->window);
-        live += (uint64_t) - (young[0] + young[1] + young[2] + young[3]);
+        live -= (uint64_t)(young[0] + young[1] + young[2] + young[3]); /* true is -1 */
     }
     return live;
 }

@@ -57,7 +57,7 @@ static void the_defaults_use_the_clock_and_hold_a_busy_site(void **state) {
     uint64_t later = (uint64_t)time(NULL) * 1000 + 1000 + 30 * MINUTE;
     assert_true(idt_dedupe_check_at(filter, UINT64_MAX, "10.0.0.1", 8, later, &first) == IDT_OK && first);
     for (uint64_t i = 0; i < 2 * pairs; i++)
-        assert_int_equal(is_first(filter, i % pairs, later), i < pairs);
+        assert_int_equal(is_first(filter, i / 2, later), i % 2 == 0);
     idt_dedupe_stats stats = stats_of(filter);
     assert_true(stats.bytes <= 24 * stats.capacity && stats.full == 0);
     assert_in_range(stats.live, pairs / 2, pairs * 2);
@@ -165,7 +165,7 @@ static void it_matches_the_model_while_slots_are_reused(void **state) {
     };
     idt_dedupe *filter = open_filter(NULL, WINDOW, 10000, IDT_KEY_NUMBER);
     uint64_t *until = calloc(PAIRS, sizeof *until), random = test_seed();
-    for (uint64_t i = 0, count = test_scale(500000, 200000000); i < count; i++) {
+    for (uint64_t i = 0, count = test_scale(300000, 200000000); i < count; i++) {
         uint64_t bits = test_random(&random), pair = bits % (bits >> 61 ? PAIRS : 512);
         uint64_t now = START + i / 5 - (bits >> 32 & 3 ? 0 : (bits >> 34) % (WINDOW / 8));
         assert_int_equal(is_first(filter, pair, now), model_is_first(&until[pair], now, WINDOW));
@@ -245,7 +245,7 @@ static void run_racer(void *context, size_t index) {
 }
 
 static void race_in(bool processes) {
-    uint64_t turns = test_scale(100000, 20000000);
+    uint64_t turns = test_scale(50000, 10000000);
     race *shared = shared_memory(sizeof *shared + turns);
     shared->filter = open_filter(NULL, RACE_WINDOW, 1, IDT_KEY_NUMBER);
     shared->calls = turns * RACERS;

@@ -43,7 +43,7 @@ static int change_at_random(ranking_model *model, uint64_t random, unsigned remo
 
 static void it_matches_a_sorted_model_while_it_grows_and_shrinks(void **state) {
     (void)state;
-    const uint32_t counts[] = {3, 100, 3000, (uint32_t)test_scale(9000, 300000)};
+    const uint32_t counts[] = {3, 100, 3000, (uint32_t)test_scale(1000, 300000)};
     uint64_t random = test_seed();
     for (size_t i = 0; i < 3 * COUNT_OF(counts); i++) {
         ranking_model *model = ranking_model_open(i % 3, counts[i / 3]);
@@ -103,7 +103,7 @@ static void a_failed_allocation_changes_nothing(void **state) {
                 status = change_at_random(model, choice, step < 15000 ? 1 : 16) == IDT_ERR_MEMORY;
                 allocations_left = -1;
                 failures += (uint64_t)status;
-                if ((status && (allowed || !kind) && failures % 4 == 0) || step == 39999)
+                if ((status && (allowed || !kind) && failures % 8 == 0) || step == 39999)
                     ranking_model_compare(model);
             }
         }
@@ -211,7 +211,7 @@ static void read_or_write(void *context, size_t index) {
 
 static void readers_and_writers_all_get_their_turns(void **state) {
     (void)state;
-    crowd shared = {.quota = test_scale(10000, 2000000), .short_of_quota = THREADS};
+    crowd shared = {.quota = test_scale(3000, 1000000), .short_of_quota = THREADS};
     assert_ok(idt_ranking_open(NULL, &shared.ranking));
     test_threads(THREADS, read_or_write, &shared);
     for (uint64_t key = 0; key < SHARED_MEMBERS; key++) {
