@@ -49,17 +49,31 @@ static void make_rising(const id_kind *kind, uint64_t count, uint8_t last[16]) {
     }
 }
 
+static size_t slot_of(const uint8_t *id, size_t slots) {
+    return (size_t)((__uint128_t)idti_hash_bytes(id, 16, 0) * slots >> 64);
+}
+
+/* A set of each ID's last 32 bits of hash and its index, so that a probe seldom has to fetch an ID. */
 static void assert_distinct(const uint8_t *ids, size_t count) {
-    size_t slots = count * 2;
-    uint32_t *table = calloc(slots, sizeof *table);
-    require(table);
+    enum {
+        AHEAD = 16
+    };
+    size_t slots = count + count / 2 + 1;
+    uint64_t *table =
+        mmap(NULL, slots * sizeof *table, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    require(table != MAP_FAILED);
+    madvise(table, slots * sizeof *table, MADV_HUGEPAGE);
     for (size_t i = 0; i < count; i++) {
-        size_t slot = idti_hash_bytes(ids + 16 * i, 16, 0) % slots;
-        for (; table[slot]; slot = (slot + 1) % slots)
-            require(memcmp(ids + 16 * (size_t)(table[slot] - 1), ids + 16 * i, 16) != 0);
-        table[slot] = (uint32_t)i + 1;
+        if (i + AHEAD < count)
+            __builtin_prefetch(table + slot_of(ids + 16 * (i + AHEAD), slots));
+        uint64_t tag = idti_hash_bytes(ids + 16 * i, 16, 0) << 32;
+        size_t slot = slot_of(ids + 16 * i, slots);
+        for (; table[slot]; slot = slot + 1 < slots ? slot + 1 : 0)
+            require((table[slot] ^ tag) >> 32 ||
+                    memcmp(ids + 16 * ((table[slot] ^ tag) - 1), ids + 16 * i, 16) != 0);
+        table[slot] = tag | (i + 1);
     }
-    free(table);
+    munmap(table, slots * sizeof *table);
 }
 
 typedef struct share {
