@@ -190,8 +190,8 @@ static void measure_latency(void) {
     other.done = true;
     pthread_join(thread, NULL);
     bench_report_latency(name, samples, count);
-    bench_report("counter/add during flushes/p99.9 against 1 us", "ns", samples[count - 1 - count / 1000],
-                 "the limit", 1000, 1);
+    uint32_t slow = samples[count - 1 - count / 1000];
+    bench_report("counter/add during flushes/p99.9 against 1 us", "ns", slow, "the limit", 1000, 1);
     bench_report("counter/add during flushes/slowest", "ns", samples[count - 1], NULL, 0, 0);
     free(samples);
     counter_add.drain(other.counter);

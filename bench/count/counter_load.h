@@ -16,8 +16,8 @@ typedef struct counter_text {
 typedef struct counter_load {
     const char *name;
     uint32_t distinct;
-    double zipf; /* 0: uniform */
     bench_pattern pattern;
+    double zipf;        /* 0: uniform */
     size_t text_length; /* 0: number keys */
     unsigned drain_ms;  /* another thread drains the table this often; 0: never */
 

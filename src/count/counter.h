@@ -60,6 +60,7 @@ typedef struct idti_counter_identity {
     char name[IDTI_NAME_SIZE];
 } idti_counter_identity;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart */
 typedef struct idti_counter_state {
     /* What adds and reads look at. It changes only with a table or a batch. */
     idti_word version;

@@ -26,7 +26,7 @@ static const entry *entry_of(const harvest *crop, const idti_pair *pair) {
 
 /* Room for a table that fills up while we read it. Untouched room costs nothing. */
 static bool make_room(harvest *crop, size_t pairs, size_t words) {
-    if (crop->count + pairs > crop->room) {
+    if (!crop->pairs || crop->count + pairs > crop->room) {
         idti_pair *larger = reallocarray(crop->pairs, crop->count * 2 + pairs, sizeof *larger);
         if (!larger)
             return false;
@@ -34,7 +34,7 @@ static bool make_room(harvest *crop, size_t pairs, size_t words) {
         crop->room = crop->count * 2 + pairs;
         idti_region_prefer_huge(larger, crop->room * sizeof *larger);
     }
-    if (crop->words + words > crop->word_room) {
+    if (!crop->entries || crop->words + words > crop->word_room) {
         uint64_t *larger = reallocarray(crop->entries, crop->words * 2 + words, sizeof *larger);
         if (!larger)
             return false;
@@ -92,7 +92,7 @@ static int harvest_lane(const idt_counter *counter, idti_view view, unsigned par
         bool numbers = counter->key_kind == IDT_KEY_NUMBER, whole = true;
         for (idti_table table; whole && idti_scan_next(counter, &scan, &table);) {
             if (!make_room(crop, idti_table_slots(&table),
-                           numbers ? 0 : (size_t)table.units * IDTI_UNIT_WORDS))
+                           numbers ? 1 : (size_t)table.units * IDTI_UNIT_WORDS))
                 return idti_fail_memory();
             if (numbers)
                 harvest_numbers(&table, crop);

@@ -165,7 +165,7 @@ int idti_lane_add(idt_counter *counter, uint32_t lane, const idti_key *key, uint
         }
         idti_walk walk = {.next = chain};
         idti_table newest, older;
-        idti_slot *vacant, *unused;
+        idti_slot *vacant = NULL, *unused;
         if (!idti_walk_next(counter, &walk, &newest))
             return idti_counter_damaged(counter, "table");
         idti_word *count = idti_table_find(counter, &newest, key, &vacant);

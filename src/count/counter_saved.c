@@ -83,6 +83,14 @@ bool idti_saved_is_ours(const idt_counter *counter) {
     return false;
 }
 
+/* Once our file is removed or replaced, the saved file beside that name may be another counter's. */
+static bool is_still_at_its_path(const idt_counter *counter) {
+    struct stat ours, named;
+    if (stat(counter->path, &named) != 0)
+        return errno != ENOENT;
+    return fstat(counter->fd, &ours) != 0 || (ours.st_dev == named.st_dev && ours.st_ino == named.st_ino);
+}
+
 static int write_draft(const idt_counter *counter, const char *draft, const saved_header *header,
                        const piece pieces[PIECES]) {
     unlink(draft);
@@ -115,6 +123,12 @@ int idti_saved_write(idt_counter *counter, const idt_batch *batch, const idt_bat
     idti_counter_state *state = counter->state;
     if (!batch && !rest && atomic_load(&state->saved_checksum) == 0)
         return IDT_OK;
+    if (!is_still_at_its_path(counter))
+        return batch || rest
+                   ? idti_fail(IDT_ERR_FILE,
+                               "%s was removed or replaced while it was open, so its counts are not saved",
+                               counter->path)
+                   : IDT_OK;
     saved_header header = {
         .format = IDTI_COUNTER_FORMAT, .key_kind = counter->key_kind, .counter_id = counter->identity->id};
     memcpy(header.magic, MAGIC, sizeof MAGIC);
@@ -150,6 +164,8 @@ int idti_saved_write(idt_counter *counter, const idt_batch *batch, const idt_bat
 }
 
 int idti_saved_remove(idt_counter *counter) {
+    if (!is_still_at_its_path(counter))
+        return IDT_OK;
     saved_path saved = path_of(counter, ".saved");
     if (unlink(saved.text) != 0 && errno != ENOENT)
         return idti_fail_errno("remove", saved.text);

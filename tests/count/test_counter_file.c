@@ -283,6 +283,23 @@ static void a_deleted_counter_does_not_haunt_the_next(void **state) {
     assert_ok(idt_counter_close(counter));
 }
 
+static void a_removed_counter_leaves_its_successor_alone(void **state) {
+    (void)state;
+    const char *path = file_with_counts();
+    idt_counter *removed = counter_open(path, IDT_KEY_NUMBER, 0);
+    assert_int_equal(unlink(path), 0);
+    open_and_add((void *)path, 0);
+    int64_t taken[2] = {0};
+    counter_drain(removed, taken, 2);
+    assert_int_equal(taken[1], 5);
+    assert_ok(idt_counter_add(removed, 1, 9));
+    assert_fails(idt_counter_close(removed), IDT_ERR_FILE, "removed or replaced");
+    counter_pretend_reboot();
+    idt_counter *counter = counter_open(path, IDT_KEY_NUMBER, 0);
+    assert_int_equal(counter_pending_index(counter, 1), 1);
+    assert_ok(idt_counter_close(counter));
+}
+
 static void a_file_size_limit_is_an_error_and_no_signal(void **state) {
     (void)state;
     const char *path = test_path("counter");
@@ -325,6 +342,7 @@ int main(void) {
         cmocka_unit_test(a_full_counter_comes_back_whole),
         cmocka_unit_test(a_copy_or_a_restored_backup_is_a_new_source),
         cmocka_unit_test(a_deleted_counter_does_not_haunt_the_next),
+        cmocka_unit_test(a_removed_counter_leaves_its_successor_alone),
         cmocka_unit_test(a_file_size_limit_is_an_error_and_no_signal),
         cmocka_unit_test(a_host_without_standard_streams_cannot_write_into_the_file),
     };

@@ -93,7 +93,7 @@ static void kills_lose_nothing_and_double_nothing(void **state) {
         }
         for (size_t role = 0; role < COUNT_OF(children); role++)
             fire(it, counter, store, role, children[role]);
-        print_message("%llu adds, %llu batches\n", (unsigned long long)(it->adds[0] + it->adds[1]),
+        print_message("%llu adds, %llu batches\n", (unsigned long long)it->adds[0] + it->adds[1],
                       (unsigned long long)counter_stats(counter).flushes);
         check_totals(it, counter, store);
     }
