@@ -52,15 +52,23 @@ static void next_many_in_bursts(void *generator, uint64_t count, unsigned thread
     }
 }
 
+static int ascending(const void *left, const void *right) {
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
 static void measure_sustained(const char *name, idt_snowflake *generator) {
     if (!bench_wanted(name))
         return;
-    uint64_t count = bench_scale(20, 2000) * 4096;
+    uint64_t count = bench_scale(3, 250) * 4096, rounds_ns[7];
     next(generator, 8192, 0); /* uses up the tick that has begun */
-    uint64_t began = bench_now_ns();
-    next(generator, count, 0);
-    bench_report(name, "ns", (double)(bench_now_ns() - began) / (double)count, "the format's limit",
-                 1e6 / 4096, 0.99);
+    for (size_t round = 0; round < 7; round++) {
+        uint64_t began = bench_now_ns();
+        next(generator, count, 0);
+        rounds_ns[round] = bench_now_ns() - began;
+    }
+    qsort(rounds_ns, 7, sizeof rounds_ns[0], ascending);
+    bench_report(name, "ns", (double)rounds_ns[3] / (double)count, "the format's limit", 1e6 / 4096, 0.99);
 }
 
 static int open_and_close(uint32_t worker, const idt_snowflake_options *options) {

@@ -1,4 +1,5 @@
 /* Making UUIDs, ULIDs and prefixed IDs, and looking inside them. */
+#include <pthread.h>
 #include <uuid/uuid.h>
 
 #include "id/loops.h"
@@ -43,14 +44,29 @@ LOOP_OK(typeid_many, BATCH, idt_typeid_many("post", BATCH, '\n', text, sizeof te
 LOOP_OK(prefixed_ulid, 1, idt_prefixed_ulid("post", text))
 LOOP_OK(prefixed_ulid_many, BATCH, idt_prefixed_ulid_many("post", BATCH, '\n', text, sizeof text, NULL))
 
+static void *make_first_id(void *wanted) {
+    bench_check(!wanted || idt_uuid7((uint8_t[16]){0}) == IDT_OK);
+    return NULL;
+}
+
+static void run_thread(void *wants_id) {
+    pthread_t thread;
+    bench_check(pthread_create(&thread, NULL, make_first_id, wants_id) == 0 &&
+                pthread_join(thread, NULL) == 0);
+}
+
+LOOP(thread_with_id, 1, run_thread(id))
+LOOP(thread_without_id, 1, run_thread(NULL))
 LOOP(reseed, 1, bench_check(idt_reseed() == IDT_OK && idt_uuid4(id) == IDT_OK))
 LOOP(set_clock, 1, idt_set_clock(NULL, NULL))
 LOOP(set_random, 1, idt_set_random(NULL, NULL))
 
 static void measure_generator(const char *name, loop_function *run, bench_subject peer, double target) {
     static const unsigned threads[] = {1, 2, 64};
+    /* Every round has new threads, so give each enough to do. A thread's first ID has a row of its own. */
+    uint64_t step = bench_scale(1, 32768);
     for (size_t i = 0; i < 3; i++)
-        measure_threads(name, subject_of(NULL, run, NULL), 1, peer, i ? 0 : target, threads[i]);
+        measure_threads(name, subject_of(NULL, run, NULL), step, peer, i ? 0 : target, threads[i]);
 }
 
 int main(int argc, char **argv) {
@@ -59,7 +75,8 @@ int main(int argc, char **argv) {
     bench_check(idt_uuid7_at(some_ms, timed_id) == IDT_OK);
     const bench_subject clock = bench_clock_gettime, libuuid = subject_of("libuuid", libuuid_random, NULL);
 
-    measure_generator("uuid4/generate", uuid4, libuuid, 0);
+    measure("uuid4/generate", uuid4, 1, libuuid, 0);
+    measure_generator("uuid4/generate", uuid4, NO_PEER, 0);
     measure("uuid4/generate/batch", uuid4_many, BATCH, libuuid, 0);
     measure("uuid4/text", uuid4_text, 1, libuuid, 0);
     measure("uuid4/text/batch", uuid4_text_many, BATCH, libuuid, 0);
@@ -70,6 +87,8 @@ int main(int argc, char **argv) {
     measure("uuid7/text", uuid7_text, 1, clock, 0);
     measure("uuid7/text/batch", uuid7_text_many, BATCH, clock, 0);
     measure_latency("uuid7/latency", uuid7, NULL, 0);
+    measure("uuid7/a thread for one ID", thread_with_id, 1,
+            subject_of("the thread alone", thread_without_id, NULL), 0);
     measure("uuid7/at", uuid7_at, 1, NO_PEER, 0);
     measure("uuid7/at/refused", uuid7_at_refused, 1, NO_PEER, 0);
     measure("uuid7/floor", uuid7_floor, 1, NO_PEER, 0);

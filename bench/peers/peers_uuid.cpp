@@ -18,13 +18,12 @@ LOOP(boost_uuid7, 1, memcpy(id, (*boost_v7)().begin(), 16))
 LOOP(boost_uuid7_locked, 1, std::lock_guard guard(boost_lock); memcpy(id, (*boost_v7)().begin(), 16))
 LOOP(boost_uuid4, 1, memcpy(id, (*boost_v4)().begin(), 16))
 
-// What any ordered ID with an honest time must do: look at the time, and change a word that all threads
-// share.
+// What any ordered ID with an honest time must do: look at the time, and take a number from a shared word.
 alignas(128) std::atomic<uint64_t> shared_word;
 #ifdef __x86_64__
-LOOP(order_floor, 1, bench_keep(__builtin_ia32_rdtsc()); shared_word++)
+LOOP(order_floor, 1, bench_keep(__builtin_ia32_rdtsc()); bench_keep(shared_word++))
 #else
-LOOP(order_floor, 1, bench_keep(bench_now_ns()); shared_word++)
+LOOP(order_floor, 1, bench_keep(bench_now_ns()); bench_keep(shared_word++))
 #endif
 
 void beside_boost() {
