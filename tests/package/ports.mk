@@ -3,9 +3,16 @@
 MUSL_ROOT := $(abspath $(BUILD))/musl-root
 ARM_ROOT := $(abspath $(BUILD))/aarch64-root
 PORT_CFLAGS := -O2 -Werror
+PORT_TESTS := $(filter-out $(addprefix %/,$(LEAVE_OUT)),$(TESTS))
+
+# qemu keeps a record of every page that was ever mapped. So its memory is capped, and the sweep that opens
+# thousands of counters is left out.
+QEMU := prlimit --data=4000000000 qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu
+TOO_LARGE_FOR_QEMU := test_counter_faults
 
 .PHONY: test-port test-clang test-musl test-aarch64
-test-port: all test $(BUILD)/unload
+test-port: all $(PORT_TESTS) $(BUILD)/unload
+	@BUILD=$(BUILD) tests/run $(PORT_TESTS)
 	@$(RUNNER) $(BUILD)/unload $(BUILD)/libidtally-sqlite.so
 
 $(BUILD)/unload: $(BUILD)/obj/static/tests/package/unload.o
@@ -23,7 +30,7 @@ test-musl: $(MUSL_ROOT)/ready ## run the quick tests on musl
 
 test-aarch64: $(ARM_ROOT)/ready ## cross-build for AArch64 and run the quick tests under qemu
 	@PKG_CONFIG_LIBDIR=$(ARM_ROOT)/lib/pkgconfig \
-	    RUNNER='qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=$(ARM_ROOT)/lib' \
+	    RUNNER='$(QEMU) -E LD_LIBRARY_PATH=$(ARM_ROOT)/lib' LEAVE_OUT='$(TOO_LARGE_FOR_QEMU)' \
 	    $(MAKE) test-port BUILD=$(BUILD)/aarch64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
 	    CFLAGS='$(PORT_CFLAGS)' CPPFLAGS='-isystem $(ARM_ROOT)/include' \
 	    LDFLAGS='-L$(ARM_ROOT)/lib -Wl,-rpath-link,$(ARM_ROOT)/lib'
