@@ -62,9 +62,10 @@ static inline int idti_engine_next(idti_id_form form, uint8_t *id) {
     /* Acquire: the jump in follow_generation comes before our add. */
     if (idti_likely(pool &&
                     pool->generation == atomic_load_explicit(&idti_engine.generation, memory_order_acquire) &&
-                    idti_clock_is_fresh(clock))) {
+                    clock->good_for)) {
+        /* Before the look at the cycle counter, which then overlaps the wait for a contended word. */
         uint64_t stamp = atomic_fetch_add_explicit(&idti_engine.stamp, 1, memory_order_relaxed) + 1;
-        if (idti_likely(stamp >> IDTI_COUNTER_BITS >= clock->ms &&
+        if (idti_likely(idti_clock_is_fresh(clock) && stamp >> IDTI_COUNTER_BITS >= clock->ms &&
                         (stamp & IDTI_COUNTER_MASK) < IDTI_COUNTER_FULL)) {
             idti_engine_write(form, stamp, idti_load64(idti_random_take(pool, IDTI_TAIL_BYTES)), id);
             return IDT_OK;
