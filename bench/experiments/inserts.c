@@ -113,6 +113,7 @@ int main(int argc, char **argv) {
         errx(2, "usage: inserts innodb|postgres KEY ROWS (a multiple of 10,000)");
     database db = database_open(strcmp(argv[1], "innodb") == 0 ? "IDT_MARIADB_URL" : "IDT_POSTGRES_URL");
     bench_check(idt_snowflake_open(1, NULL, &generator) == IDT_OK);
+    database_run(db, "DROP TABLE IF EXISTS posts");
     database_runf(db,
                   "CREATE TABLE posts (id %s PRIMARY KEY, channel int NOT NULL, title varchar(80) NOT NULL)",
                   db.mysql ? kind->innodb_type : kind->postgres_type);

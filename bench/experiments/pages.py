@@ -122,6 +122,7 @@ def time_pages(
 
 
 def main(ours: str, elsewhere: str, rows: int, seconds: float) -> None:
+    sql("DROP TABLE IF EXISTS idtally.posts, idtally.idtally_views")
     with board(ours):  # creates the tables
         pass
     fill_database(rows)

@@ -73,9 +73,9 @@ def machine() -> str:
     return f"{model[1] if model else os.uname().machine}, {os.cpu_count()} cores, {memory:.0f} GiB"
 
 
-def run(piece: Piece) -> report.Result:
-    # Without IDT_SERVERS, the script starts new servers even beside running ones.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("IDT_")}
+def run(piece: Piece, small: bool) -> report.Result:
+    # A small run may use servers that are up already. Without IDT_SERVERS, the script starts new ones.
+    environment = {name: value for name, value in os.environ.items() if small or not name.startswith("IDT_")}
     for name, options in SERVER_OPTIONS.items():
         environment[name] = f"{options} {os.environ.get(name, '')}"
     load, started = os.getloadavg()[0], time.monotonic()
@@ -111,7 +111,7 @@ def main() -> None:
     path = folder / f"{arguments.experiment}{'-small' * arguments.small}.json"
     for name in arguments.pieces or pieces:
         print(f"{arguments.experiment}: {name}", file=sys.stderr)
-        result = run(pieces[name])
+        result = run(pieces[name], arguments.small)
         results = report.load(path) | {name: result}
         path.write_text(json.dumps(results, indent=1, sort_keys=True) + "\n")
     print(report.TABLES[arguments.experiment](results))

@@ -93,6 +93,7 @@ static void *watch_replica(void *argument) {
 }
 
 static void create_tables(database primary) {
+    database_run(primary, "DROP TABLE IF EXISTS posts, post_views, view_history");
     database_run(primary, "CREATE TABLE posts (id BIGINT PRIMARY KEY, status INT NOT NULL, "
                           "read_count BIGINT NOT NULL, title VARCHAR(120) NOT NULL, body TEXT NOT NULL)");
     database_run(primary, "INSERT INTO posts SELECT seq, -1, 0, CONCAT('Post ', seq), REPEAT('word ', 200) "
