@@ -8,7 +8,7 @@
 #include "support/store_contract.h"
 
 /* Is once in each command that applies a piece of a batch. */
-#define TEST_REDIS_APPLY_MARKER "local first_pair"
+#define TEST_REDIS_APPLY_MARKER "local batch_id"
 
 /* Runs a command in hiredis's format on that server. Gives the reply as text, the elements of an array
  * parted by spaces and nil as "nil", valid until the next call. */

@@ -1,22 +1,62 @@
 /* Applying a batch: apply.lua runs on each piece of each shard. */
+#include <endian.h>
 #include <stdlib.h>
 
 #include "adaptors/redis/functions.h"
 #include "adaptors/redis/plan.h"
 
 enum {
-    PIECES_IN_FLIGHT = 16 /* which share a deadline and a round trip */
+    PIECES_IN_FLIGHT = 16, /* which share a deadline and a round trip */
+    PACKED_INT32 = 0xd2,
+    PACKED_TEXT = 0xdb,
+    PACKED_ARRAY = 0xdd
 };
 
 static const char script[] =
 #include "redis/apply.lua.inc"
     ;
 
-static void add_delta(idti_redis_command *command, int64_t delta, bool negate) {
-    if (negate && delta == INT64_MIN)
-        idti_redis_add(command, "9223372036854775808");
-    else
-        idti_redis_add_signed(command, negate ? -delta : delta);
+/* A MessagePack type, and its value or length. */
+static void pack(idti_text *out, uint8_t type, uint32_t value) {
+    char *place = idti_text_extend(out, 1 + sizeof value);
+    if (!place)
+        return;
+    *place = (char)type;
+    memcpy(place + 1, &(uint32_t){htobe32(value)}, sizeof value);
+}
+
+static void pack_text(idti_text *out, idti_redis_span text) {
+    pack(out, PACKED_TEXT, (uint32_t)text.length);
+    idti_text_bytes(out, text.bytes, text.length);
+}
+
+static void pack_delta(idti_text *out, int64_t delta, bool negate) {
+    if (delta > INT32_MIN && delta <= INT32_MAX) {
+        pack(out, PACKED_INT32, (uint32_t)(negate ? -delta : delta));
+        return;
+    }
+    char text[IDTI_REDIS_DIGITS], *end = text + sizeof text;
+    char *first = idti_redis_digits(end, delta < 0 ? -(uint64_t)delta : (uint64_t)delta, 1);
+    if ((delta < 0) != negate)
+        *--first = '-';
+    pack_text(out, (idti_redis_span){first, (size_t)(end - first)});
+}
+
+static void add_members_and_deltas(idti_redis_command *command, const idti_redis_plan *plan,
+                                   idti_redis_piece piece, const int64_t *deltas) {
+    idti_text arrays[2] = {0};
+    for (size_t i = 0; i < 2; i++)
+        pack(&arrays[i], PACKED_ARRAY, (uint32_t)(piece.end - piece.begin));
+    for (size_t place = piece.begin; place < piece.end; place++) {
+        char buffer[IDTI_REDIS_MEMBER_SIZE];
+        pack_text(&arrays[0], idti_redis_member(plan->store, plan->keys, plan->order[place], buffer));
+        pack_delta(&arrays[1], deltas[plan->order[place]], plan->store->ranked);
+    }
+    for (size_t i = 0; i < 2; i++) {
+        command->arguments.failed |= arrays[i].failed;
+        idti_redis_add_bytes(command, arrays[i].data, arrays[i].length);
+        idti_text_free(&arrays[i]);
+    }
 }
 
 static void write_piece(idti_redis_command *command, const idti_redis_plan *plan, idti_redis_piece piece,
@@ -34,10 +74,7 @@ static void write_piece(idti_redis_command *command, const idti_redis_plan *plan
     idti_redis_add_signed(command, store->ranked);
     idti_redis_add_signed(command,
                           ranking->period_s ? plan->start_s + ranking->period_s + ranking->keep_s : 0);
-    for (size_t place = piece.begin; place < piece.end; place++) {
-        idti_redis_add_member(command, plan, place);
-        add_delta(command, part->deltas[plan->order[place]], store->ranked);
-    }
+    add_members_and_deltas(command, plan, piece, part->deltas);
 }
 
 static int run_pieces(idti_redis *store, idti_redis_command *commands, size_t count, uint64_t *rejects) {

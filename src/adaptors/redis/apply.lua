@@ -4,13 +4,13 @@
 -- fail if they cannot be written or memory is short. After that only a delta can fail, and the ledger then
 -- records exactly how far the piece got. It counts keys, not pieces, so hosts may cut a batch differently.
 --
--- KEYS: the ledger, the rejects, the boards. ARGV: the number of keys for each board, the values that are
--- unpacked below, then pairs of member and delta. 64-bit numbers stay text, which Lua would round. Scores
--- are stored negated, and their deltas come so.
+-- KEYS: the ledger, the rejects, the boards. ARGV: the number of keys for each board, then the values that are
+-- unpacked below. Members and deltas come as MessagePack arrays, which cost less than an argument each.
+-- Numbers past 32 bits stay text, as Lua may round them. Scores are stored negated, and their deltas come so.
 local ledger, rejects, boards = KEYS[1], KEYS[2], #KEYS - 2
 local layout, source_field, batch_field, sequence, batch_ms, following, index, parts, offset,
-    is_last, ranked, expiry = unpack(ARGV, boards + 1, boards + 12)
-local first_pair, batch_id = boards + 13, batch_field:sub(38)
+    is_last, ranked, expiry, members, deltas = unpack(ARGV, boards + 1, boards + 14)
+local batch_id = batch_field:sub(38)
 local RANGE, REFUSED, UNSURE = 2, 3, 4
 local MAX_SCORE, KEPT_FIELDS, KEPT_MS = 2 ^ 53, 10000, 90 * 86400000
 local BLOCK, MINUS = 128, ('-'):byte()
@@ -44,6 +44,8 @@ elseif done < offset then
     return redis.error_reply('TRYAGAIN an earlier piece of the batch has not arrived')
 end
 local unsure = parts ~= batch.parts or batch_ms <= source.horizon
+
+members, deltas = cmsgpack.unpack(members), cmsgpack.unpack(deltas)
 
 redis.call('HSET', ledger, 'layout', layout)
 redis.call('ZADD', rejects, 0, '') -- while a slot migrates, a script runs only if all its keys exist
@@ -88,46 +90,38 @@ local function add_score(board, member, delta)
     return type(result) == 'table' and result or nil
 end
 
--- The fast path, for the pairs from `first` to `last`: one read and one write. It changes nothing and returns
--- false unless all the numbers are whole and small enough for %d on any server.
+-- The fast path: one read and one write. It changes nothing and returns false unless all the numbers are whole
+-- and small enough for %d on any server.
+local writes, member_at, sum_at = {}, ranked and 0 or -1, ranked and -1 or 0
 local function add_at_once(board, first, last)
-    local argv, tonumber, format = ARGV, tonumber, string.format
-    local members, writes, count = {}, {}, 0
-    for at = first, last, 2 do
-        count = count + 1
-        members[count] = argv[at]
-    end
-    local olds = redis.pcall(ranked and 'ZMSCORE' or 'HMGET', board, unpack(members))
+    local olds = redis.pcall(ranked and 'ZMSCORE' or 'HMGET', board, unpack(members, first, last))
     if olds.err then
         return false
     end
-    for i = 1, count do
+    local tonumber, format = tonumber, string.format
+    for i = 1, last - first + 1 do
         local old = tonumber(olds[i] or 0)
-        local new = old and old + argv[first + 2 * i - 1]
+        local new = old and old + deltas[first + i - 1]
         if not (old and old % 1 == 0 and old > -2 ^ 31 and old < 2 ^ 31 and new > -2 ^ 31 and new < 2 ^ 31) then
             return false
-        elseif ranked then
-            writes[2 * i - 1] = format('%d', new)
-            writes[2 * i] = members[i]
-        else
-            writes[2 * i - 1] = members[i]
-            writes[2 * i] = format('%d', new)
         end
+        writes[2 * i + member_at] = members[first + i - 1]
+        writes[2 * i + sum_at] = format('%d', new)
     end
-    return type(redis.pcall(ranked and 'ZADD' or 'HSET', board, unpack(writes))) == 'number'
+    return type(redis.pcall(ranked and 'ZADD' or 'HSET', board, unpack(writes, 1, 2 * #olds))) == 'number'
 end
 
 -- If it must stop, it returns where and the error.
 local function add_run(board, first, last)
-    for block = first, last, 2 * BLOCK do
-        local block_last = math.min(block + 2 * BLOCK - 2, last)
+    for block = first, last, BLOCK do
+        local block_last = math.min(block + BLOCK - 1, last)
         if unsure or not add_at_once(board, block, block_last) then
-            for at = block, block_last, 2 do
-                local failure
+            for at = block, block_last do
+                local delta, failure = tostring(deltas[at]), nil
                 if unsure then
-                    reject(UNSURE, ARGV[at], ARGV[at + 1])
+                    reject(UNSURE, members[at], delta)
                 else
-                    failure = (ranked and add_score or add_total)(board, ARGV[at], ARGV[at + 1])
+                    failure = (ranked and add_score or add_total)(board, members[at], delta)
                 end
                 if failure then
                     return at, failure
@@ -137,12 +131,12 @@ local function add_run(board, first, last)
     end
 end
 
-local resume = first_pair + 2 * (done - offset)
-local reached, failure = first_pair, nil
+local resume = 1 + done - offset
+local reached, failure = 1, nil
 for run = 1, boards do
-    local board, first, last = KEYS[2 + run], math.max(reached, resume), reached + 2 * ARGV[run] - 2
+    local board, first, last = KEYS[2 + run], math.max(reached, resume), reached + ARGV[run] - 1
     reached, failure = add_run(board, first, last)
-    reached = reached or last + 2
+    reached = reached or last + 1
     if expiry ~= '0' then
         redis.pcall('EXPIREAT', board, expiry)
     end
@@ -155,8 +149,8 @@ if is_last == '1' and not failure then
     batch.done[part] = true
     batch.left = batch.left - (parts == batch.parts and 1 or 0)
 elseif reached > resume then
-    batch.done[part] = offset + (reached - first_pair) / 2
-    batch.last = batch.parts == '1' and parts == '1' and ARGV[reached - 2] or batch.last
+    batch.done[part] = offset + reached - 1
+    batch.last = batch.parts == '1' and parts == '1' and members[reached - 1] or batch.last
 end
 if batch.left == 0 then
     source.finished = math.max(source.finished, batch_ms)

@@ -67,9 +67,3 @@ void idti_redis_start_script(idti_redis_command *command, const char *script, co
         idti_redis_add_signed(command, (int64_t)(end - place));
     }
 }
-
-void idti_redis_add_member(idti_redis_command *command, const idti_redis_plan *plan, size_t place) {
-    char buffer[IDTI_REDIS_MEMBER_SIZE];
-    idti_redis_span member = idti_redis_member(plan->store, plan->keys, plan->order[place], buffer);
-    idti_redis_add_bytes(command, member.bytes, member.length);
-}

@@ -31,6 +31,4 @@ idti_redis_piece idti_redis_piece_at(const idti_redis_plan *plan, unsigned shard
 void idti_redis_start_script(idti_redis_command *command, const char *script, const char *const *roles,
                              const idti_redis_plan *plan, idti_redis_piece piece);
 
-void idti_redis_add_member(idti_redis_command *command, const idti_redis_plan *plan, size_t place);
-
 #endif

@@ -27,8 +27,11 @@ static void write_piece(idti_redis_command *command, const idti_redis_plan *plan
         idti_redis_add(command, "HMGET");
         idti_redis_add_board(command, plan->store, &(idti_redis_board){.shard = piece.shard});
     }
-    for (size_t place = piece.begin; place < piece.end; place++)
-        idti_redis_add_member(command, plan, place);
+    for (size_t place = piece.begin; place < piece.end; place++) {
+        char buffer[IDTI_REDIS_MEMBER_SIZE];
+        idti_redis_span member = idti_redis_member(plan->store, plan->keys, plan->order[place], buffer);
+        idti_redis_add_bytes(command, member.bytes, member.length);
+    }
 }
 
 /* A batch's keys are applied in ascending order, so the last one that it has reached divides them. */
