@@ -33,6 +33,7 @@ __attribute__((format(printf, 2, 3))) const char *sql_ask(sql_session *session, 
 
 /* What only SQL stores do: the user's tables, and our own as administrators see them. */
 int sql_tables_run(const sql_subject *subject);
+int sql_locks_run(const sql_subject *subject);
 int sql_ledger_run(const sql_subject *subject);
 
 #endif

@@ -1,85 +1,8 @@
 /* Counting into a column of the user's table. */
 #include <inttypes.h>
-#include <pthread.h>
-#include <stdatomic.h>
-#include <unistd.h>
 
 #include "store/store.h"
-#include "support/sql_subjects.h"
-
-enum {
-    ON_MYSQLS = ON_MARIADB | ON_MYSQL,
-    ON_SERVERS = ON_POSTGRES | ON_MYSQLS,
-    ON_ALL = ON_SQLITE | ON_SERVERS
-};
-
-typedef struct fixture {
-    const sql_subject *subject;
-    sql_session *admin;
-    char table[32];
-    idt_store *store;
-} fixture;
-
-static int set_up(void **state) {
-    fixture *self = calloc(1, sizeof *self);
-    self->subject = *state;
-    self->admin = sql_session_open(self->subject);
-    *state = self;
-    return 0;
-}
-
-static int tear_down(void **state) {
-    fixture *self = *state;
-    idt_store_close(self->store);
-    sql_session_close(self->admin);
-    free(self);
-    return 0;
-}
-
-static bool on(const fixture *self, unsigned families) {
-    return self->subject->family & families;
-}
-
-static idt_store *open_table(const fixture *self, idt_store_options options) {
-    options.name = "views";
-    options.table = options.table ? options.table : self->table;
-    options.key_column = options.key_column ? options.key_column : "id";
-    options.count_column = options.count_column ? options.count_column : "n";
-    return store_subject_open(&self->subject->store, options);
-}
-
-static void reopen(fixture *self, idt_store_options options) {
-    idt_store_close(self->store);
-    self->store = open_table(self, options);
-}
-
-/* `rows` are (id, n) pairs. */
-static void make_table(fixture *self, uint32_t kind, const char *columns, const char *rows) {
-    snprintf(self->table, sizeof self->table, "%s", test_new_name());
-    sql_ask(self->admin, "CREATE TABLE %s (%s)", self->table, columns);
-    if (rows)
-        sql_ask(self->admin, "INSERT INTO %s (id, n) VALUES %s", self->table, rows);
-    reopen(self, (idt_store_options){.key_kind = kind});
-}
-
-/* Rows 1 to `count`, with n = 0. */
-static void make_run(fixture *self, const char *columns, size_t count) {
-    make_table(self, IDT_KEY_NUMBER, columns, "(1, 0)");
-    for (size_t rows = 1; rows < count; rows *= 2)
-        sql_ask(self->admin, "INSERT INTO %s (id, n) SELECT id + %zu, 0 FROM %s WHERE id + %zu <= %zu",
-                self->table, rows, self->table, rows, count);
-}
-
-static int64_t sum(fixture *self) {
-    return strtoll(sql_ask(self->admin, "SELECT sum(n) FROM %s", self->table), NULL, 10);
-}
-
-static int apply_run(idt_store *store, size_t count, int64_t delta) {
-    idt_batch *batch = test_run_batch(test_first_label(), IDT_KEY_NUMBER, count, delta);
-    int status = idt_store_apply(store, batch);
-    idt_batch_free(batch);
-    return status;
-}
+#include "support/sql_fixture.h"
 
 static void rows_are_updated_and_the_rest_is_rejected(void **state) {
     fixture *self = *state;
@@ -102,6 +25,16 @@ static void rows_are_updated_and_the_rest_is_rejected(void **state) {
     assert_int_equal(test_count_rejects(self->store, IDT_REJECT_NO_ROW), 2);
     assert_int_equal(test_count_rejects(self->store, IDT_REJECT_RANGE), 1);
     idt_batch_free(batch);
+}
+
+static void deltas_of_every_size_arrive_exactly(void **state) {
+    fixture *self = *state;
+    uint64_t keys[] = {1, 2, 3, 4, 5, 6};
+    int64_t deltas[] = {INT64_MIN, -1, 0, 10, (1ll << 53) + 1, INT64_MAX}, totals[6];
+    make_run(self, "id INTEGER PRIMARY KEY, n BIGINT", 6);
+    assert_ok(test_apply(self->store, keys, deltas, 6));
+    assert_ok(idt_store_totals(self->store, keys, 6, totals));
+    assert_memory_equal(totals, deltas, sizeof totals);
 }
 
 typedef struct sighting {
@@ -371,75 +304,10 @@ static void a_table_that_will_not_do_is_refused_and_nothing_is_rejected(void **s
     assert_int_equal(test_count_rejects(self->store, 0), 0);
 }
 
-typedef struct flush {
-    idt_store *store;
-    idt_batch *batch;
-    atomic_bool done;
-} flush;
-
-static void *flush_now(void *argument) {
-    flush *self = argument;
-    if (idt_store_apply(self->store, self->batch))
-        test_abort(idt_last_error(), __FILE__, __LINE__);
-    self->done = true;
-    return NULL;
-}
-
-static void a_flush_that_waits_for_an_editor_holds_no_rows(void **state) {
-    fixture *self = *state;
-    if (!on(self, ON_SERVERS))
-        return;
-    make_run(self, "id INTEGER PRIMARY KEY, n INTEGER, edits INTEGER DEFAULT 0", 100);
-    sql_session *editor = sql_session_open(self->subject);
-    sql_ask(editor, "BEGIN; UPDATE %s SET edits = 1 WHERE id = 60", self->table);
-    flush waiting = {self->store, test_run_batch(test_first_label(), IDT_KEY_NUMBER, 100, 1), false};
-    pthread_t thread;
-    assert_int_equal(pthread_create(&thread, NULL, flush_now, &waiting), 0);
-    while (test_total(self->store, 59) == 0)
-        test_sleep_us(5000);
-
-    /* With the flush stuck at row 60, the editor gets the rows before it, and leases and sequences work. */
-    sql_ask(editor, "UPDATE %s SET edits = 1 WHERE id IN (1, 59)", self->table);
-    uint64_t last;
-    assert_ok(idti_store_reserve(self->store, self->table, 0, 1, &last));
-    idt_store *hasty = open_table(self, (idt_store_options){.timeout_ms = 200});
-    assert_int_equal(test_apply_one(hasty, 60, 1000), IDT_ERR_TIMEOUT);
-    idt_store_close(hasty);
-    assert_false(waiting.done);
-    sql_ask(editor, "COMMIT");
-    pthread_join(thread, NULL);
-    assert_int_equal(test_totals_other_than(self->store, 100, 1), 0);
-    sql_session_close(editor);
-    idt_batch_free(waiting.batch);
-}
-
-enum {
-    SHARED_ROWS = 2000,
-    ROUNDS = 5
-};
-
-static void flush_overlapping_rows(void *argument, size_t thread) {
-    idt_store *store = open_table(argument, (idt_store_options){0});
-    for (int round = 0; round < ROUNDS; round++)
-        if (apply_run(store, SHARED_ROWS >> (2 * thread), 1))
-            test_abort(idt_last_error(), __FILE__, __LINE__);
-    idt_store_close(store);
-}
-
-static void hosts_with_overlapping_rows_all_succeed(void **state) {
-    fixture *self = *state;
-    make_run(self, "id INTEGER PRIMARY KEY, n INTEGER", SHARED_ROWS);
-    test_threads(4, flush_overlapping_rows, self);
-    assert_int_equal(sum(self), ROUNDS * (2000 + 500 + 125 + 31));
-    assert_int_equal(test_count_rejects(self->store, 0), 0);
-}
-
-#define table_test(function)                                                                                 \
-    cmocka_unit_test_prestate_setup_teardown(function, set_up, tear_down, (void *)subject)
-
 int sql_tables_run(const sql_subject *subject) {
     const struct CMUnitTest tests[] = {
         table_test(rows_are_updated_and_the_rest_is_rejected),
+        table_test(deltas_of_every_size_arrive_exactly),
         table_test(keys_meet_columns_of_every_usual_type),
         table_test(keys_that_the_table_folds_all_count),
         table_test(keys_that_the_column_cannot_hold_match_nothing),
@@ -449,8 +317,6 @@ int sql_tables_run(const sql_subject *subject) {
         table_test(a_flush_does_not_look_like_an_edit),
         table_test(names_stay_names),
         table_test(a_table_that_will_not_do_is_refused_and_nothing_is_rejected),
-        table_test(a_flush_that_waits_for_an_editor_holds_no_rows),
-        table_test(hosts_with_overlapping_rows_all_succeed),
     };
     return cmocka_run_group_tests_name(subject->store.name, tests, NULL, NULL);
 }

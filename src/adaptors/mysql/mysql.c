@@ -135,7 +135,7 @@ static int describe(sql_connection *connection) {
     const sql_store *store = connection->store;
     sql_layout *layout = &connection->layout;
     table_facts facts = {.connection = connection};
-    idti_sql_into(connection, &layout->assignment, "t.%C = coalesce(t.%C, 0) + b.d");
+    idti_text_add(&layout->assignment, ""); /* only what follows the sum */
     int status = query_facts(connection, &facts);
     if (status)
         return status;
@@ -216,22 +216,43 @@ static void upsert(sql_connection *connection, const sql_rows *rows) {
     idti_text_add(script, " ON DUPLICATE KEY UPDATE total = total + VALUES(total)");
 }
 
+/* The delta of row b.i, cut from a string of numbers of one width. The server gets at it faster than at a
+ * second column of JSON. */
+static void add_delta(sql_connection *connection, const sql_rows *rows) {
+    uint64_t bits = 0, width = 2; /* a sign and a digit */
+    for (size_t row = 0; row < rows->count; row++) {
+        int64_t delta = rows->deltas[idti_sql_pick(rows, row)];
+        bits |= delta < 0 ? -(uint64_t)delta : (uint64_t)delta;
+    }
+    while (bits /= 10)
+        width++;
+    idti_sql(connection, "CAST(substr(_binary'");
+    for (size_t row = 0; row < rows->count; row++) {
+        char *field = idti_text_extend(&connection->script, width);
+        if (field)
+            snprintf(field, width + 1, "%0*lld", (int)width,
+                     (long long)rows->deltas[idti_sql_pick(rows, row)]);
+    }
+    idti_sql(connection, "', (b.i - 1) * %u + 1, %u) AS SIGNED)", width, width);
+}
+
 /* Below a second, the only lock time-out is none at all. It also keeps us out of deadlocks, whose victim
  * would be the smaller transaction: an editor's. */
 static void update(sql_connection *connection, const sql_rows *rows) {
     const sql_layout *layout = &connection->layout;
     const sql_store *store = connection->store;
+    sql_rows keys = *rows;
+    keys.deltas = NULL;
     bool may_wait = store->own_table || rows->count == 1 || store->lock_timeout_ms >= 1000;
-    if (!may_wait && idti_mysql_is_mariadb(connection)) {
+    if (!may_wait && idti_mysql_is_mariadb(connection))
         idti_sql(connection, "SET STATEMENT innodb_lock_wait_timeout = 0 FOR ");
-    } else if (!may_wait) {
-        sql_rows keys = *rows;
-        keys.deltas = NULL;
+    else if (!may_wait)
         idti_sql(connection, "SELECT count(*) FROM %r STRAIGHT_JOIN %s ON %s FOR UPDATE OF t NOWAIT;", &keys,
                  layout->table.data, layout->match.data);
-    }
-    idti_sql(connection, "UPDATE %r STRAIGHT_JOIN %s ON %s SET %s", rows, layout->table.data,
-             layout->match.data, layout->assignment.data);
+    idti_sql(connection, "UPDATE %r STRAIGHT_JOIN %s ON %s SET t.%C = coalesce(t.%C, 0) + ", &keys,
+             layout->table.data, layout->match.data);
+    add_delta(connection, rows);
+    idti_sql(connection, "%s", layout->assignment.data);
 }
 
 static const sql_dialect dialect = {

@@ -42,7 +42,7 @@ typedef struct sql_layout {
     idti_text match;      /* t's key is b.k */
     idti_text stored_key; /* t's key as a number, or in hex with or without hyphens */
     idti_text total;      /* t's total as an integer */
-    idti_text assignment; /* what follows SET in the update */
+    idti_text assignment; /* for the dialect's update */
     int64_t lowest, highest;
     bool unique;       /* a key matches one row at most */
     bool slow_upserts; /* slower than updates; they count a row that exists as two matches */
