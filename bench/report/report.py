@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
 import os
 import platform
 import sys
@@ -23,6 +24,7 @@ TOPICS = {
     "Ranking": ("ranking",),
     "Stores": ("store", "servers"),
     "Bindings": ("ffi",),
+    "Command": ("cli",),
     "Other": (),
 }
 PEER_PACKAGES = ("libboost-headers", "libuuid", "parallel-hashmap", "folly")
@@ -144,12 +146,13 @@ def rows_table(rows: Sequence[Row]) -> str:
 def charts(topic: str, rows: Sequence[Row], folder: Path) -> list[str]:
     """Writes the topic's charts, and returns the lines that show them."""
     drawn = [row for row in rows if row.ratio > 0]
-    count = -(-len(drawn) // MOST_IN_A_CHART)
+    names = [row.name for row in drawn]
+    count = math.ceil(len(drawn) / MOST_IN_A_CHART) if len(drawn) > 1 else 0
     lines = []
     for index in range(count):
         groups: dict[str, dict[str, float]] = {}
         for row in drawn[index * len(drawn) // count : (index + 1) * len(drawn) // count]:
-            label = f"{row.name} ({row.peer_name})" if row.name in groups else row.name
+            label = f"{row.name} ({row.peer_name})" if names.count(row.name) > 1 else row.name
             groups[label] = {"measured": row.ratio, "target": row.target}
         values = [value for bars in groups.values() for value in bars.values()]
         chart = bar_chart(
