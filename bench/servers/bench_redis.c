@@ -265,6 +265,8 @@ int main(int argc, char **argv) {
         measure("ranking-size", &ranking, size, (bench_row){0});
         measure("ranking-remove-absent", &ranking, remove_absent, (bench_row){0});
     }
+    measure("ranking-page-of-20", &(job){.url = url, .ranked = true, .keys = 10 * members}, page,
+            (bench_row){0});
     bench_measure(&(bench_row){.name = "redis/open+close",
                                .ours = {.run = open_and_close, .argument = "redis://127.0.0.1:1"}});
     bench_measure(&(bench_row){.name = "redis/open/error",
