@@ -174,9 +174,14 @@ static void forked_children_share_the_lease_until_the_parent_closes_it(void **st
         atomic_int ready;
     } *shared = shared_memory(sizeof *shared);
     pid_t children[CHILDREN];
+    /* ASan's allocator does not survive a fork while another thread is in it, so the renewal waits. */
+    route.state = LINK_HUNG;
+    for (unsigned calls = route.calls; route.calls == calls && lease_stats(generator).remaining_ms;)
+        test_sleep_us(1000);
     for (size_t i = 0; i <= CHILDREN; i++) {
         if (i < CHILDREN && (children[i] = test_fork()))
             continue;
+        route.state = LINK_UP;
         for (size_t n = 0; n < EACH; n++)
             shared->ids[i][n] = await_id(generator);
         if (i == CHILDREN)
