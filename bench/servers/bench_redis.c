@@ -240,9 +240,10 @@ int main(int argc, char **argv) {
     measure("apply", &(job){.url = url, .keys = 10 * keys}, apply, (bench_row){.step = 10 * keys});
     measure_apply("apply-ranking", (job){.url = url, .ranked = true, .keys = keys}, 0.8);
     measure_apply("apply-valkey", (job){.url = getenv("IDT_VALKEY_URL"), .keys = keys}, 0.8);
-    measure("apply-or-row-by-row", &totals, apply,
+    /* The peer's cost for a key does not depend on the batch, and a large one would take it many seconds. */
+    measure("apply-or-row-by-row", &(job){.url = url, .keys = keys / 10}, apply,
             (bench_row){.peers[0] = {.name = "HINCRBY for each key", .run = apply_row_by_row},
-                        .step = keys,
+                        .step = keys / 10,
                         .target = 5});
     measure("apply-cluster", &spread, apply, (bench_row){.step = keys});
     measure("scan", &totals, scan, (bench_row){.step = keys});
