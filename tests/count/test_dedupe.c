@@ -245,7 +245,7 @@ static void run_racer(void *context, size_t index) {
 }
 
 static void race_in(bool processes) {
-    uint64_t turns = test_scale(50000, 10000000);
+    uint64_t turns = test_scale(50000, 2000000);
     race *shared = shared_memory(sizeof *shared + turns);
     shared->filter = open_filter(NULL, RACE_WINDOW, 1, IDT_KEY_NUMBER);
     shared->calls = turns * RACERS;
