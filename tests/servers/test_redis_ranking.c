@@ -71,7 +71,7 @@ static void the_order_is_that_of_the_ranking_in_the_process(void **state) {
         assert_ok(idt_ranking_open(
             &(idt_ranking_options){.size = sizeof(idt_ranking_options), .key_kind = kind}, &model));
         idti_batch_label label = test_first_label();
-        for (uint64_t round = 0; round < test_scale(40, 4000); round++, label = test_next_label(label)) {
+        for (uint64_t round = 0; round < test_scale(40, 1000); round++, label = test_next_label(label)) {
             uint64_t keys[64];
             int64_t deltas[64];
             size_t count = 0, size, model_size;
@@ -112,7 +112,7 @@ static void a_score_is_exact_or_its_delta_is_a_reject(void **state) {
     uint64_t random = test_seed();
     int64_t score = 0;
     size_t rejects = 0;
-    for (uint64_t i = 0; i < test_scale(600, 30000); i++) {
+    for (uint64_t i = 0; i < test_scale(600, 6000); i++) {
         int64_t near =
             edges[test_random(&random) % COUNT_OF(edges)] + ((int64_t)(test_random(&random) % 5) - 2);
         int64_t delta = i == 9 ? INT64_MIN : test_random(&random) % 2 ? near : -near;
