@@ -97,67 +97,6 @@ static void measure_crowd(counter_load load) {
     counter_load_free(&load);
 }
 
-/* The least that any add behind a call can do: one atomic borrow, one plain add at a hashed place, one
- * release. It compares no key, so it counts nothing that could be used. */
-typedef struct floor_table {
-    _Alignas(128) _Atomic uint64_t holder;
-    _Alignas(128) unsigned shift;
-    uint64_t (*slots)[2];
-} floor_table;
-
-static int floor_add(floor_table *table, uint64_t key) {
-    uint64_t nobody = 0;
-    if (!atomic_compare_exchange_strong(&table->holder, &nobody, 1))
-        return -1;
-    table->slots[key * 0x9e3779b97f4a7c15 >> table->shift][1]++;
-    atomic_store_explicit(&table->holder, 0, memory_order_release);
-    return 0;
-}
-
-static void *floor_make(const counter_load *load) {
-    floor_table *table = aligned_alloc(_Alignof(floor_table), sizeof *table);
-    bench_check(table);
-    *table = (floor_table){.shift = (unsigned)__builtin_clzll(load->distinct * UINT64_C(8) / 5)};
-    table->slots = calloc((size_t)1 << (64 - table->shift), sizeof *table->slots);
-    bench_check(table->slots);
-    return table;
-}
-
-static void floor_add_each(void *table, const counter_load *load, const uint64_t *views, size_t count) {
-    static int (*volatile const as_in_a_library)(floor_table *, uint64_t) = floor_add;
-    (void)load;
-    for (size_t i = 0; i < count; i++)
-        bench_check(as_in_a_library(table, views[i]) == 0);
-}
-
-static uint64_t floor_sum(void *state) {
-    const floor_table *table = state;
-    uint64_t sum = 0;
-    for (size_t i = 0; i >> (64 - table->shift) == 0; i++)
-        sum += table->slots[i][1];
-    return sum;
-}
-
-static void floor_free(void *table) {
-    free(((floor_table *)table)->slots);
-    free(table);
-}
-
-static void measure_floor(counter_load load) {
-    static const counter_table least = {"floor: borrow, add blindly, release", floor_make, floor_add_each,
-                                        floor_sum, floor_free};
-    char name[64];
-    snprintf(name, sizeof name, "counter/add, floor/%s", load.name);
-    if (!bench_wanted(name))
-        return;
-    counter_load_fill(&load);
-    bench_measure(&(bench_row){.name = name,
-                               .ours = counter_subject(&counter_add, &load),
-                               .peers = {counter_subject(&least, &load)},
-                               .step = 256});
-    counter_load_free(&load);
-}
-
 typedef struct flushing {
     void *counter;
     _Atomic bool done;
@@ -232,17 +171,12 @@ static void measure_memory(void) {
 
 int main(int argc, char **argv) {
     bench_start(argc, argv);
-    const counter_load usual[] = {{.name = "hot key", .distinct = 1},
-                                  ZIPF,
-                                  {.name = "zipf 1M", .distinct = 1000000, .zipf = 0.99},
-                                  {.name = "uniform 1M", .distinct = 1000000}};
-    measure("add, alone", usual[0], &counter_add);
-    for (size_t i = 0; i < 4; i++)
-        measure_floor(usual[i]);
+    const counter_load hot = {.name = "hot key", .distinct = 1};
+    measure("add, alone", hot, &counter_add);
     measure_patterns();
     measure_trace();
     measure_files();
-    measure_crowd(usual[0]);
+    measure_crowd(hot);
     measure_crowd(ZIPF);
     measure_latency();
     measure_memory();

@@ -1,4 +1,4 @@
-$(addprefix $(BENCH_DIR)/,count/bench_counter peers/peers_counter peers/peers_counter_folly): \
+$(addprefix $(BENCH_DIR)/,count/bench_counter count/bench_counter_floor peers/peers_counter peers/peers_counter_folly): \
     $(BUILD)/obj/static/bench/count/counter_load.o
 
 ifneq ($(wildcard /usr/include/urcu/rculfhash.h /usr/include/*/urcu/rculfhash.h),)

@@ -48,8 +48,9 @@ __attribute__((noinline)) static int add_number_held(idt_counter *counter, uint6
 /* For a key that is not in its home slot. Apart from idt_counter_add, which then saves no register: every
  * store before its atomic instruction makes that slower. */
 __attribute__((noinline)) static int add_number_displaced(idt_counter *counter, uint64_t number,
-                                                          uint64_t delta, uint32_t chain, idti_lane *held) {
-    idti_key key = idti_number_key(counter, number);
+                                                          uint64_t delta, uint32_t chain, idti_lane *held,
+                                                          uint32_t hash) {
+    idti_key key = {.hash = hash + (UINT32_C(1) << chain % 32), .number = number}; /* from the next slot on */
     idti_word *count;
     if (!chain || !idti_table_find_quickly(counter, chain, &key, &count))
         return add_number_held(counter, number, delta, (uint32_t)(held - counter->lanes));
@@ -84,7 +85,7 @@ IDTI_INLINE int add_number_in(idt_counter *counter, uint64_t number, uint64_t de
             return IDT_OK;
         }
     }
-    return add_number_displaced(counter, number, delta, chain, held);
+    return add_number_displaced(counter, number, delta, chain, held, hash);
 }
 
 __attribute__((noinline)) static int add_number_away(idt_counter *counter, uint64_t number, uint64_t delta,

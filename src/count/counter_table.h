@@ -184,7 +184,12 @@ IDTI_INLINE bool idti_table_find_quickly(const idt_counter *counter, uint32_t re
 
 /* For the one writer of a word. */
 IDTI_INLINE void idti_word_add(idti_word *word, uint64_t amount) {
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
+    /* The same load and store as one instruction, which compilers will not make of atomics. */
+    __asm__ volatile("addq %1, %0" : "+m"(*(uint64_t *)word) : "er"(amount) : "memory", "cc");
+#else
     idti_release(word, idti_acquire(word) + amount);
+#endif
 }
 
 /* Puts a new key into the vacant slot. False if the table has no room for it. */
