@@ -66,7 +66,7 @@ bool idti_sql_parse_integer(const char *text, int64_t *number) {
     *number = strtoll(text, &end, 10);
     if (*end == '.') /* a decimal column */
         end += 1 + strspn(end + 1, "0");
-    return !errno && !*end;
+    return errno != ERANGE && !*end; /* musl sets EINVAL for "", which is NULL and so 0 */
 }
 
 uint64_t idti_sql_number(const char *text) {
