@@ -67,8 +67,9 @@ typedef struct idti_counter_state {
     idti_word committed;
     idti_word published; /* the last batch's number << 1 | which of `labels` is its own */
     _Atomic uint32_t lane_count;
-    _Atomic uint32_t extent;                          /* the file has at least this many units */
-    uint64_t life;                                    /* random; new after each reboot */
+    _Atomic uint32_t extent; /* the file has at least this many units */
+    uint64_t life;           /* random; new after each reboot */
+    _Atomic uint32_t spread; /* a hint that some processor's home is not the first lane */
     _Alignas(128) _Atomic uint16_t homes[IDTI_HOMES]; /* the lane that each processor tries first */
 
     idti_word last_slot;
@@ -118,7 +119,6 @@ struct idt_counter {
     uint8_t *base;
     uint64_t seed;
     uint32_t key_kind;
-    uint32_t quick_processors; /* IDTI_HOMES for number keys, otherwise 0: one test checks both */
     ptrdiff_t processor_place;
     idti_presence presence;
 

@@ -48,12 +48,12 @@ __attribute__((noinline)) static int add_number_held(idt_counter *counter, uint6
 /* For a key that is not in its home slot. Apart from idt_counter_add, which then saves no register: every
  * store before its atomic instruction makes that slower. */
 __attribute__((noinline)) static int add_number_displaced(idt_counter *counter, uint64_t number,
-                                                          uint64_t delta, uint32_t chain, idti_lane *held,
-                                                          uint32_t hash) {
+                                                          uint64_t delta, idti_lane *held, uint32_t hash) {
+    uint32_t lane = (uint32_t)(held - counter->lanes), chain = open_chain_of(counter, lane);
     idti_key key = {.hash = hash + (UINT32_C(1) << chain % 32), .number = number}; /* from the next slot on */
     idti_word *count;
     if (!chain || !idti_table_find_quickly(counter, chain, &key, &count))
-        return add_number_held(counter, number, delta, (uint32_t)(held - counter->lanes));
+        return add_number_held(counter, number, delta, lane);
     idti_word_add(count, delta);
     idti_release(&held->holder, 0);
     return IDT_OK;
@@ -70,40 +70,40 @@ __attribute__((noinline)) static int add_number_slowly(idt_counter *counter, uin
     return status == IDT_OK ? add_number_held(counter, number, delta, lane) : refuse(counter, 1, status);
 }
 
-IDTI_INLINE int add_number_in(idt_counter *counter, uint64_t number, uint64_t delta, uint32_t lane) {
+/* Every instruction here shows in the benchmarks: the fewer, the more adds wait for memory at once. */
+IDTI_INLINE int add_number_in(idt_counter *counter, uint8_t *base, uint64_t number, uint64_t delta,
+                              uint32_t lane) {
     idti_lane *held = &counter->lanes[lane];
-    idti_word *chains = &counter->chains[lane];
     uint32_t hash = idti_number_key(counter, number).hash;
     if (idti_unlikely(!idti_lane_try(counter, lane)))
         return add_number_slowly(counter, number, delta);
-    uint32_t chain = idti_open_chain(atomic_load(chains));
+    uint32_t chain = idti_open_chain(atomic_load((idti_word *)(base + IDTI_CHAINS_OFFSET) + lane));
     if (idti_likely(chain)) {
-        idti_slot *slot = idti_table_at(counter, chain).slots + (hash >> chain % 32);
+        idti_slot *slot = idti_table_at(&(idt_counter){.base = base}, chain).slots + (hash >> chain % 32);
         if (idti_likely(idti_acquire(&slot->key) == number)) {
             idti_word_add(&slot->count, delta);
             idti_release(&held->holder, 0);
             return IDT_OK;
         }
     }
-    return add_number_displaced(counter, number, delta, chain, held, hash);
+    return add_number_displaced(counter, number, delta, held, hash);
 }
 
-__attribute__((noinline)) static int add_number_away(idt_counter *counter, uint64_t number, uint64_t delta,
-                                                     uint32_t lane) {
-    return add_number_in(counter, number, delta, lane);
+__attribute__((noinline)) static int add_number_at_home(idt_counter *counter, uint64_t number,
+                                                        uint64_t delta) {
+    unsigned processor = (unsigned)idti_processor_at(counter->processor_place);
+    if (idti_unlikely(processor >= IDTI_HOMES))
+        return add_number_slowly(counter, number, delta);
+    return add_number_in(counter, counter->base, number, delta, idti_home_lane(counter, processor));
 }
 
 int idt_counter_add(idt_counter *counter, uint64_t key, int64_t delta) {
-    if (idti_unlikely(!counter))
+    if (idti_unlikely(!counter || counter->key_kind != IDT_KEY_NUMBER))
         return add_number_slowly(counter, key, (uint64_t)delta);
-    unsigned processor = (unsigned)idti_processor_at(counter->processor_place);
-    if (idti_unlikely(processor >= counter->quick_processors))
-        return add_number_slowly(counter, key, (uint64_t)delta);
-    /* As a branch, the first lane's address does not wait for the three loads that lead here. */
-    uint32_t lane = idti_acquire(&counter->state->homes[processor]);
-    if (idti_likely(lane == 0))
-        return add_number_in(counter, key, (uint64_t)delta, 0);
-    return add_number_away(counter, key, (uint64_t)delta, lane);
+    uint8_t *base = counter->base;
+    if (idti_unlikely(idti_acquire(&((idti_counter_state *)(base + IDTI_STATE_OFFSET))->spread)))
+        return add_number_at_home(counter, key, (uint64_t)delta);
+    return add_number_in(counter, base, key, (uint64_t)delta, 0);
 }
 
 __attribute__((noinline)) static int add_bytes_held(idt_counter *counter, const void *bytes, size_t length,

@@ -156,6 +156,7 @@ static sealing seal_and_stamp(idt_counter *counter, uint64_t number) {
 
 /* Writers drift back to the first lane, so that lanes made in a rush fall out of use. */
 static void send_writers_home(idt_counter *counter) {
+    idti_release(&counter->state->spread, false);
     for (size_t i = 0; i < IDTI_HOMES; i++)
         if (idti_acquire(&counter->state->homes[i]))
             idti_release(&counter->state->homes[i], 0);

@@ -147,7 +147,6 @@ int idti_counter_map(idt_counter *counter, const idt_counter_options *options) {
     counter->lanes = (idti_lane *)(counter->base + plan.lanes);
     counter->seed = identity.seed;
     counter->key_kind = identity.key_kind;
-    counter->quick_processors = identity.key_kind == IDT_KEY_NUMBER ? IDTI_HOMES : 0;
     counter->processor_place = idti_processor_place();
     counter->max_bytes = identity.max_bytes;
     counter->lane_limit = plan.lane_limit;

@@ -29,7 +29,10 @@ static bool is_home_of_another(const idt_counter *counter, uint32_t lane, unsign
 int idti_lane_borrow(idt_counter *counter, uint32_t *lane) {
     unsigned processor = idti_processor(counter->processor_place) % IDTI_HOMES;
     *lane = idti_home_lane(counter, processor);
-    if (idti_lane_try(counter, *lane))
+    bool at_home = idti_lane_try(counter, *lane);
+    if ((*lane || !at_home) && !idti_acquire(&counter->state->spread))
+        idti_release(&counter->state->spread, true);
+    if (at_home)
         return IDT_OK;
     int status = IDT_OK;
     for (*lane = 1;; ++*lane) {
