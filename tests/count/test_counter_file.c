@@ -266,7 +266,7 @@ static void a_copy_or_a_restored_backup_is_a_new_source(void **state) {
     test_sleep_us(20000); /* file times move by the kernel's tick */
     assert_int_equal(flush_one(path).sequence, 3);
     copy_file(backup, path);
-    assert_ok(idt_counter_close(counter_open(path, IDT_KEY_NUMBER, 0)));
+    open_and_add((void *)path, 0); /* its save must not make the old source ours again */
     idti_batch_label restored = flush_one(path);
     assert_memory_not_equal(restored.source, first.source, 16);
     assert_int_equal(restored.sequence, 1);
