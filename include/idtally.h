@@ -6,10 +6,10 @@
 
 #include <idtally/batch.h>
 #include <idtally/counter.h>
-#include <idtally/flush.h>
 #include <idtally/custom_store.h>
 #include <idtally/dated.h>
 #include <idtally/dedupe.h>
+#include <idtally/flush.h>
 #include <idtally/hashids.h>
 #include <idtally/lease.h>
 #include <idtally/ranking.h>
