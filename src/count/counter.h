@@ -40,7 +40,9 @@ enum {
     IDTI_MAX_LANES = 4096,
     IDTI_HOMES = 1024,
     IDTI_STATE_OFFSET = 4096,
-    IDTI_CHAINS_OFFSET = 8192,
+    /* The state, the chains and the lanes start at different places within their pages. In one cache set they
+     * evicted each other under some addresses, and an add took twice as long. */
+    IDTI_CHAINS_OFFSET = 8192 + 512,
     IDTI_UNKNOWN_CHECKSUM = 2 /* real ones are odd */
 };
 

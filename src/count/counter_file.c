@@ -38,7 +38,8 @@ static layout layout_for(uint64_t max_bytes, bool is_file) {
     layout plan = {.units = is_file ? 2 * usable : usable};
     plan.lane_limit = usable < IDTI_MAX_LANES ? usable : IDTI_MAX_LANES;
     plan.owners = IDTI_CHAINS_OFFSET + plan.lane_limit * sizeof(idti_word);
-    plan.lanes = round_up(plan.owners + plan.units * sizeof(uint16_t), sizeof(idti_lane));
+    plan.lanes =
+        round_up(plan.owners + plan.units * sizeof(uint16_t), 4096) + 1024; /* see IDTI_CHAINS_OFFSET */
     plan.starting_bytes = round_up(plan.lanes + sizeof(idti_lane), IDTI_UNIT);
     plan.first_unit =
         (uint32_t)(round_up(plan.lanes + plan.lane_limit * sizeof(idti_lane), IDTI_UNIT) / IDTI_UNIT);

@@ -13,6 +13,7 @@
 enum {
     KEYS = 2700,
     UNITS = 8,
+    BOOKKEEPING = 14000, /* to the end of the lanes that are used */
     NO_TRACING = 77
 };
 
@@ -95,7 +96,7 @@ static void check_survivor(const char *path, const scene *play, const progress *
 static bool has_changed(const uint8_t *file, const uint8_t *seen, size_t length, uint64_t step) {
     if (step % test_scale(499, 1) == 0)
         return memcmp(file, seen, length) != 0;
-    bool changed = memcmp(file, seen, IDTI_CHAINS_OFFSET + 1024) != 0;
+    bool changed = memcmp(file, seen, BOOKKEEPING) != 0;
     for (size_t at = IDTI_UNIT; at < length; at += IDTI_UNIT)
         changed |= memcmp(file + at, seen + at, sizeof(idti_table_head)) != 0;
     return changed;

@@ -51,7 +51,8 @@ static void edit(image file, image saved, const uint8_t *choice) {
     const size_t parts[][2] = {{0, 256},
                                {IDTI_STATE_OFFSET, 160},
                                {IDTI_STATE_OFFSET + offsetof(idti_counter_state, last_slot), 256},
-                               {IDTI_CHAINS_OFFSET, 512},
+                               {IDTI_CHAINS_OFFSET, 256},
+                               {13312, 256}, /* the first lanes */
                                {IDTI_UNIT, 128},
                                {(size_t)2 * IDTI_UNIT, 128},
                                {IDTI_UNIT, IDTI_UNIT},
