@@ -89,20 +89,33 @@ IDTI_INLINE int add_number_in(idt_counter *counter, uint8_t *base, uint64_t numb
     return add_number_displaced(counter, number, delta, held, hash);
 }
 
-__attribute__((noinline)) static int add_number_at_home(idt_counter *counter, uint64_t number,
-                                                        uint64_t delta) {
-    unsigned processor = (unsigned)idti_processor_at(counter->processor_place);
-    if (idti_unlikely(processor >= IDTI_HOMES))
-        return add_number_slowly(counter, number, delta);
-    return add_number_in(counter, counter->base, number, delta, idti_home_lane(counter, processor));
+__attribute__((noinline)) static int add_number_in_lane(idt_counter *counter, uint64_t number, uint64_t delta,
+                                                        uint32_t lane) {
+    return add_number_in(counter, counter->base, number, delta, lane);
+}
+
+__attribute__((noinline)) static int add_number_in_second_lane(idt_counter *counter, uint64_t number,
+                                                               uint64_t delta) {
+    return add_number_in(counter, counter->base, number, delta, 1);
 }
 
 int idt_counter_add(idt_counter *counter, uint64_t key, int64_t delta) {
     if (idti_unlikely(!counter || counter->key_kind != IDT_KEY_NUMBER))
         return add_number_slowly(counter, key, (uint64_t)delta);
     uint8_t *base = counter->base;
-    if (idti_unlikely(idti_acquire(&((idti_counter_state *)(base + IDTI_STATE_OFFSET))->spread)))
-        return add_number_at_home(counter, key, (uint64_t)delta);
+    idti_counter_state *state = (idti_counter_state *)(base + IDTI_STATE_OFFSET);
+    if (idti_unlikely(idti_acquire(&state->spread))) {
+        unsigned processor = (unsigned)idti_processor_at(counter->processor_place);
+        if (idti_unlikely(processor >= IDTI_HOMES))
+            return add_number_slowly(counter, key, (uint64_t)delta);
+        /* A processor keeps its lane, so these branches are predicted, and the address of the two lanes that
+         * are used most need not wait for the loads that lead here. */
+        uint32_t lane = idti_acquire(&state->homes[processor]);
+        if (lane == 1)
+            return add_number_in_second_lane(counter, key, (uint64_t)delta);
+        if (lane)
+            return add_number_in_lane(counter, key, (uint64_t)delta, lane);
+    }
     return add_number_in(counter, base, key, (uint64_t)delta, 0);
 }
 
