@@ -23,7 +23,9 @@ static void assert_exact(test_queue *queue, size_t count, int64_t total) {
         assert_ok(idt_amqp_relay_step(relay, 200, &outcome));
         if (!outcome && !test_totals_other_than(queue->final, count, total))
             break;
-        assert_true(idti_monotonic_ns() < deadline);
+        if (idti_monotonic_ns() >= deadline)
+            fail_msg("%s, with %zu totals other than %lld", outcome ? "still relaying" : "the queue is empty",
+                     (size_t)test_totals_other_than(queue->final, count, total), (long long)total);
     }
     idt_amqp_relay_close(relay);
     assert_int_equal(test_count_rejects(queue->final, 0), 0);
