@@ -6,9 +6,9 @@
  * times out leaves nothing dangling.
  */
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/deadline.h"
+#include "base/fork.h"
 #include "base/options.h"
 #include "base/random.h"
 #include "base/thread.h"
@@ -24,7 +24,7 @@ struct idt_flusher {
     idt_counter *counter;
     idt_store *store;
     idt_flusher_options options;
-    pid_t process;
+    uint64_t forks;
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -130,7 +130,7 @@ int idt_flusher_start(idt_counter *counter, idt_store *store, const idt_flusher_
     idt_flusher *made = malloc(sizeof *made);
     if (!made)
         return idti_fail_memory();
-    *made = (idt_flusher){.counter = counter, .store = store, .options = chosen, .process = getpid()};
+    *made = (idt_flusher){.counter = counter, .store = store, .options = chosen, .forks = idti_forks};
     pthread_mutex_init(&made->lock, NULL);
     idti_condition_init(&made->changed);
     idti_counter_retain(counter);
@@ -148,7 +148,7 @@ int idt_flusher_start(idt_counter *counter, idt_store *store, const idt_flusher_
 int idt_flusher_stop(idt_flusher *flusher) {
     if (!flusher)
         return IDT_OK;
-    if (flusher->process != getpid()) {
+    if (flusher->forks != idti_forks) {
         idti_store_release(flusher->store); /* the counter forgot the thread's reference at the fork */
         free(flusher);
         return idti_fail(IDT_ERR_FORKED, "the flusher belongs to the parent process; start one in the child");
