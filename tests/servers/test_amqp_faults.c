@@ -57,6 +57,22 @@ static void a_lost_confirm_or_acknowledgement_doubles_nothing(void **state) {
     test_proxy_close(proxy);
 }
 
+/* The crash that this guards against loses only one new queue in twelve, so the order is what is tested. */
+static void a_new_queue_gets_no_message_until_the_broker_has_synced_it(void **state) {
+    (void)state;
+    test_proxy *proxy = test_proxy_open(broker_url());
+    test_queue queue = test_queue_open(test_proxy_url(proxy), "", (idt_store_options){0});
+    idt_batch *batch = test_run_batch(test_first_label(), IDT_KEY_NUMBER, 100, 1);
+    test_proxy_cut(proxy, TEST_CUT_AFTER, ".idtally-sync", 1);
+    assert_int_equal(idt_store_apply(queue.publisher, batch), IDT_ERR_STORE);
+    assert_int_equal(test_amqp_declare(queue.name, NULL), 0);
+    assert_ok(idt_store_apply(queue.publisher, batch));
+    assert_exact(&queue, 100, 1);
+    idt_batch_free(batch);
+    test_queue_close(&queue);
+    test_proxy_close(proxy);
+}
+
 /* More than the sockets hold, so that the wait is in a write. */
 static idt_batch *huge_batch(void) {
     enum {
@@ -158,6 +174,7 @@ static void four_processes_stay_exact_through_killed_relays_and_a_crash(void **s
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_lost_confirm_or_acknowledgement_doubles_nothing),
+        cmocka_unit_test(a_new_queue_gets_no_message_until_the_broker_has_synced_it),
         cmocka_unit_test(an_alarm_or_a_frozen_broker_ends_in_a_time_out),
         cmocka_unit_test(four_processes_stay_exact_through_killed_relays_and_a_crash),
     };

@@ -109,26 +109,45 @@ int idti_amqp_call(idti_amqp_link *link, amqp_method_number_t method, void *argu
     return status ? status : IDT_ERR_NOT_FOUND;
 }
 
-static int ensure(idti_amqp_link *link, amqp_method_number_t method, void *arguments, amqp_boolean_t *passive,
-                  amqp_method_number_t answer, uint64_t deadline) {
-    *passive = true;
-    int status = idti_amqp_call(link, method, arguments, answer, deadline);
-    *passive = false;
-    return status == IDT_ERR_NOT_FOUND ? idti_amqp_call(link, method, arguments, answer, deadline) : status;
+/* RabbitMQ on Mnesia answers a declaration before the record that commits it is on its disk, and a crash in
+ * the next two seconds then loses the queue with all that it has confirmed. Any later durable change syncs
+ * that record too. */
+static int sync_definitions(idti_amqp_link *link, const char *queue, uint64_t deadline) {
+    char name[IDTI_AMQP_NAME_SIZE];
+    snprintf(name, sizeof name, "%.240s.idtally-sync", queue);
+    amqp_exchange_declare_t declare = {
+        .exchange = amqp_cstring_bytes(name), .type = amqp_cstring_bytes("fanout"), .durable = true};
+    int status = idti_amqp_call(link, AMQP_EXCHANGE_DECLARE_METHOD, &declare, AMQP_EXCHANGE_DECLARE_OK_METHOD,
+                                deadline);
+    return status ? status
+                  : idti_amqp_call(link, AMQP_EXCHANGE_DELETE_METHOD,
+                                   &(amqp_exchange_delete_t){.exchange = declare.exchange},
+                                   AMQP_EXCHANGE_DELETE_OK_METHOD, deadline);
 }
 
 int idti_amqp_ensure_queue(idti_amqp_link *link, const char *queue, uint64_t deadline) {
-    amqp_queue_declare_t declare = {.queue = amqp_cstring_bytes(queue), .durable = true};
-    return ensure(link, AMQP_QUEUE_DECLARE_METHOD, &declare, &declare.passive, AMQP_QUEUE_DECLARE_OK_METHOD,
-                  deadline);
+    amqp_queue_declare_t declare = {.queue = amqp_cstring_bytes(queue), .passive = true, .durable = true};
+    int status =
+        idti_amqp_call(link, AMQP_QUEUE_DECLARE_METHOD, &declare, AMQP_QUEUE_DECLARE_OK_METHOD, deadline);
+    if (status != IDT_ERR_NOT_FOUND)
+        return status;
+    declare.passive = false;
+    status =
+        idti_amqp_call(link, AMQP_QUEUE_DECLARE_METHOD, &declare, AMQP_QUEUE_DECLARE_OK_METHOD, deadline);
+    return status ? status : sync_definitions(link, queue, deadline);
 }
 
 int idti_amqp_ensure_exchange(idti_amqp_link *link, const char *exchange, uint64_t deadline) {
     amqp_exchange_declare_t declare = {.exchange = amqp_cstring_bytes(exchange),
                                        .type = amqp_cstring_bytes("x-consistent-hash"),
+                                       .passive = true,
                                        .durable = true};
-    return ensure(link, AMQP_EXCHANGE_DECLARE_METHOD, &declare, &declare.passive,
-                  AMQP_EXCHANGE_DECLARE_OK_METHOD, deadline);
+    int status = idti_amqp_call(link, AMQP_EXCHANGE_DECLARE_METHOD, &declare, AMQP_EXCHANGE_DECLARE_OK_METHOD,
+                                deadline);
+    declare.passive = false;
+    return status != IDT_ERR_NOT_FOUND ? status
+                                       : idti_amqp_call(link, AMQP_EXCHANGE_DECLARE_METHOD, &declare,
+                                                        AMQP_EXCHANGE_DECLARE_OK_METHOD, deadline);
 }
 
 /* librabbitmq checks the broker's certificate and name by default, but knows no authorities. */
