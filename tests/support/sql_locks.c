@@ -39,6 +39,10 @@ static void a_flush_that_waits_for_an_editor_holds_no_rows(void **state) {
     idt_store *hasty = open_table(self, (idt_store_options){.timeout_ms = 200});
     assert_int_equal(test_apply_one(hasty, 60, 1000), IDT_ERR_TIMEOUT);
     idt_store_close(hasty);
+    idt_store *neighbour = open_table(self, (idt_store_options){0});
+    assert_ok(test_apply(neighbour, (uint64_t[]){58, 61}, (int64_t[]){1, 1}, 2));
+    assert_ok(test_apply(neighbour, (uint64_t[]){58, 61}, (int64_t[]){-1, -1}, 2));
+    idt_store_close(neighbour);
     assert_false(waiting.done);
     sql_ask(editor, "COMMIT");
     pthread_join(thread, NULL);

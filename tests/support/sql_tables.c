@@ -37,6 +37,24 @@ static void deltas_of_every_size_arrive_exactly(void **state) {
     assert_memory_equal(totals, deltas, sizeof totals);
 }
 
+/* As floating-point numbers, these keys are all equal. */
+static void neighbouring_large_keys_get_their_own_deltas(void **state) {
+    fixture *self = *state;
+    uint64_t keys[20];
+    int64_t deltas[20], totals[20];
+    make_table(self, IDT_KEY_NUMBER, "id BIGINT PRIMARY KEY, n BIGINT", NULL);
+    for (size_t i = 0; i < 20; i++) {
+        keys[i] = INT64_MAX - 19 + i;
+        deltas[i] = (int64_t)i * 7 - 30;
+        sql_ask(self->admin, "INSERT INTO %s (id, n) VALUES (%llu, 0)", self->table,
+                (unsigned long long)keys[i]);
+    }
+    assert_ok(test_apply(self->store, keys, deltas, 3));
+    assert_ok(test_apply(self->store, keys + 3, deltas + 3, 17));
+    assert_ok(idt_store_totals(self->store, keys, 20, totals));
+    assert_memory_equal(totals, deltas, sizeof totals);
+}
+
 typedef struct sighting {
     uint32_t kind;
     uint64_t key;
@@ -308,6 +326,7 @@ int sql_tables_run(const sql_subject *subject) {
     const struct CMUnitTest tests[] = {
         table_test(rows_are_updated_and_the_rest_is_rejected),
         table_test(deltas_of_every_size_arrive_exactly),
+        table_test(neighbouring_large_keys_get_their_own_deltas),
         table_test(keys_meet_columns_of_every_usual_type),
         table_test(keys_that_the_table_folds_all_count),
         table_test(keys_that_the_column_cannot_hold_match_nothing),

@@ -154,6 +154,8 @@ static int describe(sql_connection *connection) {
     set_range(layout, &facts);
     layout->unique = *facts.unique_index;
     layout->slow_upserts = !idti_mysql_is_mariadb(connection);
+    layout->lists_keys = !idti_mysql_is_mariadb(connection) && layout->unique &&
+                         idti_sql_is_among(facts.key_type, integer_types);
     if (layout->unique) /* a scan of a small table would lock all its rows */
         idti_sql_into(connection, &layout->table, " FORCE INDEX (%i)", facts.unique_index);
     idti_sql_into(connection, &layout->total, "t.%C");
@@ -216,8 +218,15 @@ static void upsert(sql_connection *connection, const sql_rows *rows) {
     idti_text_add(script, " ON DUPLICATE KEY UPDATE total = total + VALUES(total)");
 }
 
-/* The delta of row b.i, cut from a string of numbers of one width. The server gets at it faster than at a
- * second column of JSON. */
+static void add_key_list(sql_connection *connection, const sql_rows *rows) {
+    for (size_t row = 0; row < rows->count; row++) {
+        idti_text_bytes(&connection->script, ",", row > 0);
+        idti_text_unsigned(&connection->script, rows->keys.numbers[idti_sql_pick(rows, row)]);
+    }
+}
+
+/* A row's delta, cut from a string of numbers of one width. The server gets at it faster than at a second
+ * column of JSON. INTERVAL is an exact binary search among the keys, which ascend. */
 static void add_delta(sql_connection *connection, const sql_rows *rows) {
     uint64_t bits = 0, width = 2; /* a sign and a digit */
     for (size_t row = 0; row < rows->count; row++) {
@@ -233,7 +242,15 @@ static void add_delta(sql_connection *connection, const sql_rows *rows) {
             snprintf(field, width + 1, "%0*lld", (int)width,
                      (long long)rows->deltas[idti_sql_pick(rows, row)]);
     }
-    idti_sql(connection, "', (b.i - 1) * %u + 1, %u) AS SIGNED)", width, width);
+    if (connection->layout.lists_keys) {
+        idti_sql(connection, "', (INTERVAL(t.%K, ");
+        add_key_list(connection, rows);
+        idti_sql(connection, ")");
+    } else {
+        idti_sql(connection, "', (b.i");
+    }
+    idti_sql(connection, " - 1) * %u + 1, %u) AS SIGNED)%s", width, width,
+             connection->layout.assignment.data);
 }
 
 /* Below a second, the only lock time-out is none at all. It also keeps us out of deadlocks, whose victim
@@ -249,10 +266,19 @@ static void update(sql_connection *connection, const sql_rows *rows) {
     else if (!may_wait)
         idti_sql(connection, "SELECT count(*) FROM %r STRAIGHT_JOIN %s ON %s FOR UPDATE OF t NOWAIT;", &keys,
                  layout->table.data, layout->match.data);
-    idti_sql(connection, "UPDATE %r STRAIGHT_JOIN %s ON %s SET t.%C = coalesce(t.%C, 0) + ", &keys,
-             layout->table.data, layout->match.data);
+    if (!layout->lists_keys) {
+        idti_sql(connection, "UPDATE %r STRAIGHT_JOIN %s ON %s SET t.%C = coalesce(t.%C, 0) + ", &keys,
+                 layout->table.data, layout->match.data);
+        add_delta(connection, rows);
+        return;
+    }
+    /* A join would look each row up twice. Past that memory limit, the server would scan the whole table. */
+    idti_sql(connection, "SET range_optimizer_max_mem_size = 0; UPDATE %s SET t.%C = coalesce(t.%C, 0) + ",
+             layout->table.data);
     add_delta(connection, rows);
-    idti_sql(connection, "%s", layout->assignment.data);
+    idti_sql(connection, " WHERE t.%K IN (");
+    add_key_list(connection, rows);
+    idti_sql(connection, ")");
 }
 
 static const sql_dialect dialect = {

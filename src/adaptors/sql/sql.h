@@ -46,6 +46,7 @@ typedef struct sql_layout {
     int64_t lowest, highest;
     bool unique;       /* a key matches one row at most */
     bool slow_upserts; /* slower than updates; they count a row that exists as two matches */
+    bool lists_keys;   /* MySQL: an update names its keys in a list, and joins nothing */
     bool utf8_only;    /* the key column holds only valid UTF-8 */
     bool no_nul;
 } sql_layout;
