@@ -80,7 +80,7 @@ int idt_counter_commit(idt_counter *counter, const idt_batch *batch);
  * counter's creation or the last reboot. */
 typedef struct idt_counter_stats {
     size_t size;            /* set by the caller */
-    uint64_t keys_waiting;  /* a key counts once in each table that holds it */
+    uint64_t keys_waiting;  /* once for each table that holds it; a new key may briefly count more often */
     uint64_t bytes_waiting; /* of those keys and their counts */
     uint64_t table_bytes;   /* of the tables that hold them, which is what max_bytes bounds */
     uint64_t max_bytes;

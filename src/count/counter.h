@@ -7,8 +7,9 @@
  * A lane has an open chain of tables, which the lane's holder alone writes, and a sealed chain on its way to
  * the store. A process may die at any instruction, so each change below takes effect by one store or CAS.
  *
- * 1. Every accepted add is in exactly one table of exactly one chain. A new slot gets its count before its
- *    key. A table grows by being copied, and the copy replaces it by one CAS on the chains word.
+ * 1. Every accepted add is in exactly one table of exactly one chain, in a slot or in the table's backlog
+ *    (counter_backlog.h). A new slot gets its count before its key. A table grows by being copied, and the
+ * copy replaces it by one CAS on the chains word.
  * 2. Take seals a lane by a CAS on that word, and never holds the lane. The writer of that moment may still
  *    be in the sealed chain. The chain is settled once take has seen the lane free or a writer has seen the
  *    seal; from then on nobody writes it.
@@ -69,9 +70,10 @@ typedef struct idti_counter_state {
     idti_word committed;
     idti_word published; /* the last batch's number << 1 | which of `labels` is its own */
     _Atomic uint32_t lane_count;
-    _Atomic uint32_t extent; /* the file has at least this many units */
-    uint64_t life;           /* random; new after each reboot */
-    _Atomic uint32_t spread; /* a hint that some processor's home is not the first lane */
+    _Atomic uint32_t extent;  /* the file has at least this many units */
+    uint64_t life;            /* random; new after each reboot */
+    _Atomic uint32_t spread;  /* a hint that some processor's home is not the first lane */
+    _Atomic uint32_t is_read; /* since the last take, so that adds had better not be delayed */
     _Alignas(128) _Atomic uint16_t homes[IDTI_HOMES]; /* the lane that each processor tries first */
 
     idti_word last_slot;
@@ -103,11 +105,12 @@ typedef struct idti_lane {
     idti_word last_key_words;
 } idti_lane;
 
-/* A chains word is the open chain, the sealed chain << 32, and this flag. */
+/* A chains word is the open chain, the sealed chain << 32, and a flag for each. */
+#define IDTI_DELAYING (UINT32_C(1) << 31)
 #define IDTI_SETTLED (UINT64_C(1) << 63)
 
 static inline uint32_t idti_open_chain(uint64_t chains) {
-    return (uint32_t)chains;
+    return (uint32_t)chains & ~IDTI_DELAYING;
 }
 
 static inline uint32_t idti_sealed_chain(uint64_t chains) {

@@ -1,5 +1,6 @@
 /* The add calls. counter.h has the invariants. What is common is inline here; the rest is in counter_lane.c.
  */
+#include "count/counter_backlog.h"
 #include "count/counter_lane.h"
 
 enum {
@@ -14,7 +15,7 @@ __attribute__((cold)) static int refuse(idt_counter *counter, size_t adds, int s
 
 /* False if it takes more than the chain's first table. */
 IDTI_INLINE bool add_in_place(idt_counter *counter, uint32_t chain, const idti_key *key, uint64_t delta) {
-    if (idti_unlikely(!chain))
+    if (idti_unlikely(!idti_is_direct(chain)))
         return false;
     idti_table table = idti_table_at(counter, chain);
     idti_slot *vacant;
@@ -26,8 +27,9 @@ IDTI_INLINE bool add_in_place(idt_counter *counter, uint32_t chain, const idti_k
     return !key->bytes && !(chain & IDTI_CHAINED) && idti_table_insert(&table, vacant, key, delta);
 }
 
+/* With its flag. */
 IDTI_INLINE uint32_t open_chain_of(const idt_counter *counter, uint32_t lane) {
-    return idti_open_chain(atomic_load(&counter->chains[lane]));
+    return (uint32_t)atomic_load(&counter->chains[lane]);
 }
 
 static int finish_add(idt_counter *counter, uint32_t lane, const idti_key *key, uint64_t delta) {
@@ -52,7 +54,7 @@ __attribute__((noinline)) static int add_number_displaced(idt_counter *counter, 
     uint32_t lane = (uint32_t)(held - counter->lanes), chain = open_chain_of(counter, lane);
     idti_key key = {.hash = hash + (UINT32_C(1) << chain % 32), .number = number}; /* from the next slot on */
     idti_word *count;
-    if (!chain || !idti_table_find_quickly(counter, chain, &key, &count))
+    if (!idti_is_direct(chain) || !idti_table_find_quickly(counter, chain, &key, &count))
         return add_number_held(counter, number, delta, lane);
     idti_word_add(count, delta);
     idti_release(&held->holder, 0);
@@ -77,14 +79,19 @@ IDTI_INLINE int add_number_in(idt_counter *counter, uint8_t *base, uint64_t numb
     uint32_t hash = idti_number_key(counter, number).hash;
     if (idti_unlikely(!idti_lane_try(counter, lane)))
         return add_number_slowly(counter, number, delta);
-    uint32_t chain = idti_open_chain(atomic_load((idti_word *)(base + IDTI_CHAINS_OFFSET) + lane));
-    if (idti_likely(chain)) {
+    uint32_t chain = (uint32_t)atomic_load((idti_word *)(base + IDTI_CHAINS_OFFSET) + lane);
+    if (idti_likely(idti_is_direct(chain))) {
         idti_slot *slot = idti_table_at(&(idt_counter){.base = base}, chain).slots + (hash >> chain % 32);
+        idti_prefetch_to_write(slot); /* or after a read by another processor, the line is fetched twice */
         if (idti_likely(idti_acquire(&slot->key) == number)) {
             idti_word_add(&slot->count, delta);
             idti_release(&held->holder, 0);
             return IDT_OK;
         }
+    } else if (chain && idti_backlog_add(&(idt_counter){.base = base}, chain,
+                                         &(idti_key){.hash = hash, .number = number}, delta)) {
+        idti_release(&held->holder, 0);
+        return IDT_OK;
     }
     return add_number_displaced(counter, number, delta, held, hash);
 }
@@ -137,15 +144,18 @@ __attribute__((noinline)) static int add_bytes_slowly(idt_counter *counter, cons
 }
 
 IDTI_INLINE int add_bytes(idt_counter *counter, const void *bytes, size_t length, uint64_t delta) {
-    uint32_t lane = idti_home_lane(counter, idti_processor(counter->processor_place));
+    uint32_t lane = 0;
+    if (idti_unlikely(idti_acquire(&counter->state->spread)))
+        lane = idti_home_lane(counter, idti_processor(counter->processor_place));
     idti_key key = idti_byte_key(counter, bytes, length);
     if (idti_unlikely(!idti_lane_try(counter, lane)))
         return add_bytes_slowly(counter, bytes, length, delta);
     uint32_t chain = open_chain_of(counter, lane);
     idti_word *count;
-    if (idti_unlikely(!chain || !idti_table_find_quickly(counter, chain, &key, &count)))
+    if (idti_is_direct(chain) && idti_likely(idti_table_find_quickly(counter, chain, &key, &count)))
+        idti_word_add(count, delta);
+    else if (idti_unlikely(!(chain & IDTI_DELAYING) || !idti_backlog_add(counter, chain, &key, delta)))
         return add_bytes_held(counter, bytes, length, delta, key.hash, lane);
-    idti_word_add(count, delta);
     idti_lane_return(counter, lane);
     return IDT_OK;
 }
@@ -172,56 +182,74 @@ IDTI_INLINE idti_key key_with_hash(const idti_keys *keys, size_t index, uint32_t
                            : (idti_key){hash, keys->numbers[index], NULL, 0};
 }
 
-/* Adds the keys from `*done` to `end` while they are in the chain's first table. Each key's slot is asked for
- * AHEAD keys before it is needed, so that many fetches from memory are under way at once. */
-IDTI_INLINE void add_known_keys(const idt_counter *counter, uint32_t chain, const idti_keys *keys,
-                                const int64_t *deltas, const uint32_t *hashes, size_t *done, size_t end) {
-    const idt_counter near = {.base = counter->base, .state = counter->state}; /* stays in registers */
+/* Adds the keys from `i` to `end` while they are in the chain's first table, and returns where it stopped. If
+ * `ahead`, it hashes each key and asks for its slot AHEAD keys before it is needed, so that many fetches from
+ * memory are under way at once. */
+IDTI_INLINE size_t add_known_keys(const idt_counter *counter, uint32_t chain, const idti_keys *keys,
+                                  const int64_t *deltas, uint32_t *hashes, size_t i, size_t end, bool ahead) {
+    const idt_counter near = {.base = counter->base, .state = counter->state, .seed = counter->seed};
+    const idti_keys all = *keys; /* these copies stay in registers */
     idti_table table = idti_table_at(&near, chain);
-    size_t i = *done;
-    for (; i < end; i++, hashes++) {
-        __builtin_prefetch(&table.slots[hashes[AHEAD] >> chain % 32], 1);
-        idti_key key = key_with_hash(keys, i, *hashes);
+    _Pragma("GCC unroll 2") for (; i < end; i++) {
+        if (ahead) {
+            hashes[i + AHEAD] = idti_key_at(&near, &all, i + AHEAD).hash;
+            __builtin_prefetch(&table.slots[hashes[i + AHEAD] >> chain % 32], 1);
+        }
+        idti_key key = key_with_hash(&all, i, hashes[i]);
         idti_word *count;
         if (idti_unlikely(!idti_table_find_quickly(&near, chain, &key, &count)))
             break;
         idti_word_add(count, deltas ? (uint64_t)deltas[i] : 1);
     }
-    *done = i;
+    return i;
 }
 
-/* Adds up to BLOCK keys, from `*done` on, to a borrowed lane. */
+IDTI_INLINE size_t add_known_block(const idt_counter *counter, uint32_t chain, const idti_keys *keys,
+                                   const int64_t *deltas, uint32_t *hashes, size_t i) {
+    size_t last_ahead = keys->count > AHEAD ? keys->count - AHEAD : 0;
+    i = add_known_keys(counter, chain, keys, deltas, hashes, i, last_ahead, true);
+    return i < last_ahead ? i : add_known_keys(counter, chain, keys, deltas, hashes, i, keys->count, false);
+}
+
+/* Adds up to BLOCK keys to a borrowed lane, and counts them in `*done`. */
 IDTI_INLINE int add_block(idt_counter *counter, uint32_t lane, const idti_keys *keys, const int64_t *deltas,
                           size_t *done) {
-    size_t start = *done, count = keys->count - start < BLOCK ? keys->count - start : BLOCK;
-    uint32_t chain = open_chain_of(counter, lane), hashes[BLOCK + AHEAD];
-    const idt_counter near = {.seed = counter->seed};
-    idti_slot *slots = idti_table_at(counter, chain).slots;
-    size_t hashed = 0;
-    for (; hashed < count && hashed < AHEAD; hashed++) {
-        hashes[hashed] = idti_key_at(&near, keys, start + hashed).hash;
-        __builtin_prefetch(&slots[chain ? hashes[hashed] >> chain % 32 : 0], 1);
+    uint32_t chain = open_chain_of(counter, lane), hashes[BLOCK];
+    idti_slot *slots = idti_table_at(counter, idti_open_chain(chain)).slots;
+    for (size_t i = 0; i < keys->count && i < AHEAD; i++) {
+        hashes[i] = idti_key_at(counter, keys, i).hash;
+        __builtin_prefetch(&slots[chain ? hashes[i] >> chain % 32 : 0], 1);
     }
-    for (; hashed < count; hashed++)
-        hashes[hashed] = idti_key_at(&near, keys, start + hashed).hash;
-    memset(hashes + count, 0, AHEAD * sizeof *hashes);
-
-    for (;; ++*done) {
-        if (chain && deltas)
-            add_known_keys(counter, chain, keys, deltas, hashes + (*done - start), done, start + count);
-        else if (chain)
-            add_known_keys(counter, chain, keys, NULL, hashes + (*done - start), done, start + count);
-        if (*done == start + count)
-            return IDT_OK;
-        idti_key key = key_with_hash(keys, *done, hashes[*done - start]);
-        uint64_t delta = deltas ? (uint64_t)deltas[*done] : 1;
+    int status = IDT_OK;
+    size_t i = 0;
+    for (;; i++) {
+        /* A backlog would only be in the way. */
+        if (chain & IDTI_DELAYING && (status = idti_backlog_fold(counter, lane, chain, false)) != IDT_OK)
+            break;
+        chain = idti_open_chain(chain);
+        if (chain)
+            i = deltas ? add_known_block(counter, chain, keys, deltas, hashes, i)
+                       : add_known_block(counter, chain, keys, NULL, hashes, i);
+        else if (i + AHEAD < keys->count)
+            hashes[i + AHEAD] = idti_key_at(counter, keys, i + AHEAD).hash;
+        if (i == keys->count)
+            break;
+        idti_key key = key_with_hash(keys, i, hashes[i]);
+        uint64_t delta = deltas ? (uint64_t)deltas[i] : 1;
         if (add_in_place(counter, chain, &key, delta))
             continue;
-        int status = idti_lane_add(counter, lane, &key, delta);
-        if (status != IDT_OK)
-            return status;
+        if ((status = idti_lane_add(counter, lane, &key, delta)) != IDT_OK)
+            break;
         chain = open_chain_of(counter, lane);
     }
+    *done += i;
+    return status;
+}
+
+IDTI_INLINE idti_keys block_from(const idti_keys *keys, size_t start) {
+    size_t count = keys->count - start < BLOCK ? keys->count - start : BLOCK;
+    return keys->are_bytes ? (idti_keys){count, true, NULL, keys->bytes + start, keys->lengths + start}
+                           : (idti_keys){count, false, keys->numbers + start, NULL, NULL};
 }
 
 IDTI_INLINE int add_many(idt_counter *counter, const idti_keys *keys, const int64_t *deltas,
@@ -237,7 +265,8 @@ IDTI_INLINE int add_many(idt_counter *counter, const idti_keys *keys, const int6
         uint32_t lane;
         if ((status = idti_lane_borrow(counter, &lane)) != IDT_OK)
             break;
-        status = add_block(counter, lane, keys, deltas, &done);
+        idti_keys block = block_from(keys, done);
+        status = add_block(counter, lane, &block, deltas ? deltas + done : NULL, &done);
         idti_lane_return(counter, lane);
     }
     if (accepted)

@@ -14,7 +14,7 @@ enum {
 };
 
 enum {
-    MOST_PREFETCHED = 4 << 20
+    MOST_STREAMED = 4 << 20
 };
 
 static uint16_t lane_owner(uint32_t lane) {
@@ -86,9 +86,10 @@ int idti_arena_claim(idt_counter *counter, uint32_t lane, uint32_t units, uint32
         backed++;
     uint64_t offset = (uint64_t)*first * IDTI_UNIT, length = (uint64_t)units * IDTI_UNIT;
     if (backed == end) {
-        /* Another processor wiped these. Streaming them in costs far less than a miss for each add. */
-        for (uint64_t at = 0; at < length && at < MOST_PREFETCHED; at += 64)
-            __builtin_prefetch(counter->base + offset + at, 1);
+        /* Another processor wiped these. Streaming them in costs far less than a miss for each add, and most
+         * of so many prefetches would be dropped. */
+        for (uint64_t at = 0; at < length && at < MOST_STREAMED; at += 64)
+            idti_release((idti_word *)(counter->base + offset + at), 0);
         return IDT_OK;
     }
     int status = idti_region_reserve(counter->fd, offset, length);

@@ -109,7 +109,8 @@ static bool seal(idt_counter *counter, uint32_t lane) {
     }
     uint64_t chains = atomic_load(&counter->chains[lane]);
     while (idti_open_chain(chains) && !idti_sealed_chain(chains))
-        if (atomic_compare_exchange_weak(&counter->chains[lane], &chains, chains << 32))
+        if (atomic_compare_exchange_weak(&counter->chains[lane], &chains,
+                                         (uint64_t)idti_open_chain(chains) << 32))
             return true;
     return false;
 }
@@ -196,6 +197,7 @@ void idti_counter_offer(idt_counter *counter, const idti_batch_label *label) {
 /* Closes a new batch, or leaves `*batch` NULL if nothing waits. */
 static int close_batch(idt_counter *counter, idti_view *view, idt_batch **batch, sealing *sealed) {
     send_writers_home(counter);
+    idti_release(&counter->state->is_read, false);
     do {
         view->in_flight = view->committed + 1;
         *sealed = seal_and_stamp(counter, view->in_flight);

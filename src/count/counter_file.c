@@ -174,10 +174,12 @@ static bool chains_are_sound(const idt_counter *counter, uint32_t lanes) {
             continue;
         /* A sealed chain that is committed changes owner before it is unlinked; an open one never does. */
         bool owned = true;
+        bool may_delay = open.next && !(open.next & IDTI_CHAINED) &&
+                         idti_backlog_words(counter->key_kind, idti_table_at(counter, open.next).order);
         while (idti_walk_next(counter, &open, &table))
             owned = owned && idti_arena_owns(counter, lane, table.unit) &&
                     idti_arena_owns(counter, lane, table.unit + table.units - 1);
-        if (open.broken || sealed.broken || idti_open_chain(chains) >> 31 ||
+        if (open.broken || sealed.broken || (chains & IDTI_DELAYING && !may_delay) ||
             (!owned && chains == atomic_load(&counter->chains[lane])))
             return false;
     }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/region.h"
+#include "count/counter_backlog.h"
 #include "count/counter_read.h"
 #include "count/sort.h"
 
@@ -83,24 +84,44 @@ static bool harvest_bytes(const idt_counter *counter, const idti_table *table, h
     return true;
 }
 
-/* Only a growing table moves the version while we hold the drain lock, so a lane is seldom read twice. */
+static void harvest_backlog(const idt_counter *counter, idti_backlog_copy *backlog, harvest *crop) {
+    idti_key key;
+    for (uint64_t delta; idti_backlog_next(counter, backlog, &key, &delta);) {
+        crop->pairs[crop->count++] = key.bytes ? (idti_pair){0, crop->words} : (idti_pair){key.number, delta};
+        if (!key.bytes)
+            continue;
+        crop->entries[crop->words++] = delta;
+        crop->entries[crop->words++] = key.length;
+        memcpy(crop->entries + crop->words, key.bytes, key.length);
+        crop->words += (key.length + 7) / 8;
+        crop->key_bytes += key.length;
+    }
+}
+
+/* Only a growing table moves the version while we hold the drain lock, and each lane folds once more at most,
+ * so a lane is seldom read twice. */
 static int harvest_lane(const idt_counter *counter, idti_view view, unsigned parts, uint32_t lane,
                         harvest *crop) {
     for (const harvest before = *crop;;) {
         view.version = atomic_load(&counter->state->version);
         idti_scan scan = {.view = &view, .parts = parts, .lane = lane, .lane_end = lane + 1};
-        bool numbers = counter->key_kind == IDT_KEY_NUMBER, whole = true;
-        for (idti_table table; whole && idti_scan_next(counter, &scan, &table);) {
-            if (!make_room(crop, idti_table_slots(&table),
+        bool numbers = counter->key_kind == IDT_KEY_NUMBER, whole = true, steady = true;
+        for (idti_table table; whole && steady && idti_scan_next(counter, &scan, &table);) {
+            if (!make_room(crop, idti_table_slots(&table) + IDTI_BACKLOG_WORDS,
                            numbers ? 1 : (size_t)table.units * IDTI_UNIT_WORDS))
                 return idti_fail_memory();
+            idti_backlog_copy backlog;
+            idti_backlog_read(counter, &table, &backlog);
+            harvest_backlog(counter, &backlog, crop);
             if (numbers)
                 harvest_numbers(&table, crop);
             else
                 whole = harvest_bytes(counter, &table, crop);
+            whole = whole && !backlog.broken;
+            steady = idti_backlog_holds(&backlog);
         }
         whole = whole && !scan.walk.broken;
-        if (idti_view_holds(counter, &view) || (whole && parts == IDTI_IN_FLIGHT))
+        if (steady && (idti_view_holds(counter, &view) || (whole && parts == IDTI_IN_FLIGHT)))
             return whole ? IDT_OK : idti_counter_damaged(counter, "table");
         crop->count = before.count;
         crop->words = before.words;
@@ -183,6 +204,8 @@ static int make_batch(const idt_counter *counter, harvest *crop, idt_batch **res
 
 int idti_counter_gather(const idt_counter *counter, idti_view view, unsigned parts, idt_batch **batch) {
     *batch = NULL;
+    if (parts & IDTI_REST)
+        idti_backlogs_end(counter);
     harvest crop = {0};
     int status = IDT_OK;
     for (uint32_t lane = 0; status == IDT_OK && lane < atomic_load(&counter->state->lane_count); lane++)

@@ -3,6 +3,7 @@
 #include "base/deadline.h"
 #include "base/region.h"
 #include "count/counter_arena.h"
+#include "count/counter_backlog.h"
 
 /* The largest table whose records a slot can address. */
 enum {
@@ -70,7 +71,8 @@ static uint64_t shape(const idt_counter *counter, const demand *wanted, unsigned
         ++*order;
     /* Records get room for all the slots, lest they fill first; the smallest table is one unit regardless. */
     uint64_t records = wanted->keys ? idti_table_limit(*order) * wanted->words_per_key : 0;
-    uint64_t words = (UINT64_C(2) << *order) + records + wanted->extra_words;
+    uint64_t words = (UINT64_C(2) << *order) + idti_backlog_words(counter->key_kind, *order) + records +
+                     wanted->extra_words;
     return (words + IDTI_UNIT_WORDS - 1) / IDTI_UNIT_WORDS;
 }
 
@@ -106,7 +108,8 @@ static int claim_any_table(idt_counter *counter, uint32_t lane, demand wanted, i
 /* Makes `table` the head of the open chain, which was `old`. Fails, and frees it, if take has sealed that. */
 static bool link_table(idt_counter *counter, uint32_t lane, uint32_t old, const idti_table *table) {
     uint32_t reference = idti_table_reference(table->unit, table->order) |
-                         (idti_acquire(&table->head->next) ? IDTI_CHAINED : 0);
+                         (idti_acquire(&table->head->next) ? IDTI_CHAINED : 0) |
+                         (idti_backlog_suits(counter, table) ? IDTI_DELAYING : 0);
     uint64_t chains = atomic_load(&counter->chains[lane]);
     while (idti_open_chain(chains) == old)
         if (atomic_compare_exchange_weak(&counter->chains[lane], &chains, chains >> 32 << 32 | reference))
@@ -161,9 +164,11 @@ int idti_lane_add(idt_counter *counter, uint32_t lane, const idti_key *key, uint
     for (int status = IDT_OK;;) {
         if (status != IDT_OK)
             return status;
-        uint32_t chain = idti_open_chain(atomic_load(&counter->chains[lane]));
-        if (!chain) {
-            status = begin_chain(counter, lane, key);
+        uint32_t chain = (uint32_t)atomic_load(&counter->chains[lane]);
+        if (chain & IDTI_DELAYING && idti_backlog_add(counter, chain, key, delta))
+            return IDT_OK;
+        if (!idti_is_direct(chain)) {
+            status = chain ? idti_backlog_fold(counter, lane, chain, true) : begin_chain(counter, lane, key);
             continue;
         }
         idti_walk walk = {.next = chain};

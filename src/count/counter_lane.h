@@ -21,6 +21,11 @@ IDTI_INLINE void idti_lane_return(idt_counter *counter, uint32_t lane) {
     idti_release(&counter->lanes[lane].holder, 0);
 }
 
+/* Of the low half of a chains word: is there an open chain, whose slots an add may write? */
+IDTI_INLINE bool idti_is_direct(uint32_t chain) {
+    return (int32_t)chain > 0;
+}
+
 /* Borrows some lane, a new one if need be, without waiting. */
 int idti_lane_borrow(idt_counter *counter, uint32_t *lane);
 

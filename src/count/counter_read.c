@@ -1,6 +1,8 @@
 /* Pending deltas and the census. Invariant 6 in counter.h is why they need no lock. */
 #include "count/counter_read.h"
 
+#include "count/counter_backlog.h"
+
 static unsigned part_of_sealed(const idt_counter *counter, const idti_view *view, uint32_t chain) {
     idti_walk walk = {.next = chain};
     idti_table table;
@@ -43,6 +45,12 @@ bool idti_census_of(const idt_counter *counter, idti_scan scan, idti_census *cen
     *census = (idti_census){.oldest_generation = UINT64_MAX, .oldest_ms = UINT64_MAX};
     for (idti_table table; idti_scan_next(counter, &scan, &table);) {
         census->keys += idti_acquire(&table.head->keys) + (idti_acquire(&table.head->zero_count) != 0);
+        idti_backlog_copy backlog;
+        idti_backlog_read(counter, &table, &backlog);
+        idti_key key;
+        idti_slot *vacant;
+        for (uint64_t delta; idti_backlog_next(counter, &backlog, &key, &delta);)
+            census->keys += !idti_table_find(counter, &table, &key, &vacant);
         census->key_words += idti_acquire(&table.head->key_words);
         census->table_bytes += (uint64_t)table.units * IDTI_UNIT;
         census->oldest_generation = least(census->oldest_generation, idti_acquire(&table.head->generation));
@@ -75,35 +83,69 @@ IDTI_INLINE uint64_t count_in(const idt_counter *counter, const idti_table *tabl
     return count ? idti_acquire(count) : 0;
 }
 
+static bool is_same_key(const idti_key *a, const idti_key *b) {
+    return a->hash == b->hash && a->number == b->number && a->length == b->length &&
+           (!a->bytes || memcmp(a->bytes, b->bytes, a->length) == 0);
+}
+
+/* False if a fold came between. */
+static bool sum_table(const idt_counter *counter, const idti_table *table, const idti_key *key, uint64_t *sum,
+                      bool *broken) {
+    idti_backlog_copy backlog;
+    idti_backlog_read(counter, table, &backlog);
+    *sum += count_in(counter, table, key);
+    idti_key other;
+    for (uint64_t delta; idti_backlog_next(counter, &backlog, &other, &delta);)
+        *sum += is_same_key(key, &other) ? delta : 0;
+    *broken |= backlog.broken;
+    return idti_backlog_holds(&backlog);
+}
+
 __attribute__((noinline)) static int sum_all_tables(const idt_counter *counter, idti_key key, int64_t *delta,
                                                     int64_t *in_flight) {
     for (;;) {
         idti_view view = idti_view_begin(counter);
         idti_scan scan = {.view = &view, .parts = IDTI_WAITING};
         uint64_t sums[2] = {0, 0};
-        for (idti_table table; idti_scan_next(counter, &scan, &table);)
-            sums[in_flight && scan.part == IDTI_IN_FLIGHT] += count_in(counter, &table, &key);
-        if (!idti_view_holds(counter, &view))
+        bool steady = true, broken = false;
+        idti_backlogs_end(counter);
+        for (idti_table table; steady && idti_scan_next(counter, &scan, &table);)
+            steady =
+                sum_table(counter, &table, &key, &sums[in_flight && scan.part == IDTI_IN_FLIGHT], &broken);
+        if (!steady || !idti_view_holds(counter, &view))
             continue;
         *delta = (int64_t)sums[0];
         if (in_flight)
             *in_flight = (int64_t)sums[1];
-        return scan.walk.broken ? idti_counter_damaged(counter, "table") : IDT_OK;
+        return broken || scan.walk.broken ? idti_counter_damaged(counter, "table") : IDT_OK;
     }
 }
 
-/* Between flushes each lane has one table at most, and the chains words alone say where it is. */
+/* Between flushes a lane has one table at most, and its chains word alone says where. False otherwise, and
+ * for the rare key that the quick search cannot rule out. */
+IDTI_INLINE bool sum_lane(const idt_counter *counter, uint64_t chains, const idti_key *key, uint64_t *sum) {
+    if (idti_unlikely(chains & ~(IDTI_SETTLED | (INT32_MAX - IDTI_CHAINED))))
+        return false;
+    uint32_t chain = (uint32_t)chains;
+    idti_word *count;
+    if (idti_unlikely(!chain))
+        return true;
+    idti_table table = idti_table_at(counter, chain);
+    if (key->bytes) /* recycled memory may be all records, with no empty slot to end the quick search */
+        *sum += count_in(counter, &table, key);
+    else if (idti_likely(idti_table_find_quickly(counter, chain, key, &count)))
+        *sum += idti_acquire(count);
+    else
+        return count > &table.head->key_words;
+    return true;
+}
+
 IDTI_INLINE bool sum_open_tables(const idt_counter *counter, const idti_key *key, int64_t *delta) {
     idti_view view = {.version = atomic_load(&counter->state->version)};
     uint64_t sum = 0;
-    for (uint32_t lane = atomic_load(&counter->state->lane_count); lane-- > 0;) {
-        uint64_t chains = atomic_load(&counter->chains[lane]) & ~IDTI_SETTLED;
-        if (idti_unlikely(chains >> 32 || chains & IDTI_CHAINED))
+    for (uint32_t lane = atomic_load(&counter->state->lane_count); lane-- > 0;)
+        if (!sum_lane(counter, atomic_load(&counter->chains[lane]), key, &sum))
             return false;
-        idti_table table = idti_table_at(counter, idti_open_chain(chains));
-        if (chains)
-            sum += count_in(counter, &table, key);
-    }
     *delta = (int64_t)sum;
     return idti_view_holds(counter, &view);
 }
@@ -146,20 +188,20 @@ __attribute__((noinline)) static int pending_in_all_lanes(idt_counter *counter, 
 int idt_counter_pending(idt_counter *counter, uint64_t key, int64_t *delta) {
     if (idti_unlikely(!counter || !delta || counter->key_kind != IDT_KEY_NUMBER))
         return pending_slowly(counter, key, delta);
-    /* While writers have never collided there is one lane, and most keys are in their home slot. */
-    idti_counter_state *state = counter->state;
-    uint64_t version = atomic_load(&state->version), chains = atomic_load(counter->chains) & ~IDTI_SETTLED;
-    if (idti_likely(atomic_load(&state->lane_count) == 1 && chains &&
-                    !(chains & ~(uint64_t)(UINT32_MAX - IDTI_CHAINED)))) {
-        uint32_t hash = idti_number_key(counter, key).hash;
-        idti_slot *slot = idti_table_at(counter, (uint32_t)chains).slots + (hash >> chains % 32);
-        if (idti_likely(idti_acquire(&slot->key) == key)) {
-            *delta = (int64_t)idti_acquire(&slot->count);
-            if (idti_likely(atomic_load(&state->version) == version))
-                return IDT_OK;
-        }
-    }
-    return pending_in_all_lanes(counter, key, delta);
+    /* While writers have never collided there is one lane. */
+    const idt_counter near = {.base = counter->base,
+                              .state = (idti_counter_state *)(counter->base + IDTI_STATE_OFFSET)};
+    idti_view view = {.version = atomic_load(&near.state->version)};
+    if (idti_unlikely(atomic_load(&near.state->lane_count) != 1))
+        return pending_in_all_lanes(counter, key, delta);
+    idti_key hashed = idti_number_key(counter, key);
+    uint64_t sum = 0;
+    if (idti_unlikely(
+            !sum_lane(&near, atomic_load((idti_word *)(near.base + IDTI_CHAINS_OFFSET)), &hashed, &sum) ||
+            !idti_view_holds(&near, &view)))
+        return pending_slowly(counter, key, delta);
+    *delta = (int64_t)sum;
+    return IDT_OK;
 }
 
 int idt_counter_pending_key(idt_counter *counter, const void *key, size_t length, int64_t *delta) {

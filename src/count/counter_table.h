@@ -4,7 +4,7 @@
  * their keys read as empty. For number keys a slot's key is the number. 0 marks an empty slot; as a key it
  * hashes to the first slot, where the head counts it, and so the quickest add needs no test for it. For other
  * keys a slot's key is the hash above the offset of a record, which lies after the slots: the length, then
- * the bytes, padded with zeros.
+ * the bytes, padded with zeros. A large table has its backlog between the slots and the records.
  */
 #ifndef IDT_COUNT_COUNTER_TABLE_H
 #define IDT_COUNT_COUNTER_TABLE_H
@@ -35,6 +35,7 @@ enum {
     IDTI_MIN_ORDER = 9,
     IDTI_MAX_ORDER = 29,
     IDTI_UNIT_WORDS = IDTI_UNIT / 8,
+    IDTI_BACKLOG_WORDS = 392,
     /* A reference to a table is its first unit << 6, this flag if it has a next, and 32 - its order. */
     IDTI_CHAINED = 32
 };
@@ -95,6 +96,15 @@ IDTI_INLINE size_t idti_table_slots(const idti_table *table) {
 /* Five eighths full at most, so that a key costs 26 to 52 bytes. */
 IDTI_INLINE uint64_t idti_table_limit(unsigned order) {
     return UINT64_C(5) << (order - 3);
+}
+
+/* A table has a backlog from about the size at which its adds wait for memory. */
+IDTI_INLINE size_t idti_backlog_words(uint32_t key_kind, unsigned order) {
+    return order >= (key_kind == IDT_KEY_NUMBER ? 18 : 16) ? IDTI_BACKLOG_WORDS : 0;
+}
+
+IDTI_INLINE size_t idti_records_start(const idti_table *table) {
+    return 2 * idti_table_slots(table) + idti_backlog_words(IDT_KEY_TEXT, table->order);
 }
 
 IDTI_INLINE size_t idti_home_slot(uint32_t hash, unsigned order) {
@@ -182,6 +192,14 @@ IDTI_INLINE bool idti_table_find_quickly(const idt_counter *counter, uint32_t re
     }
 }
 
+IDTI_INLINE void idti_prefetch_to_write(const idti_slot *slot) {
+#ifdef __x86_64__
+    __asm__("prefetchw %0" : : "m"(*slot)); /* the builtin makes it a read in a generic build */
+#else
+    __builtin_prefetch(slot, 1);
+#endif
+}
+
 /* For the one writer of a word. */
 IDTI_INLINE void idti_word_add(idti_word *word, uint64_t amount) {
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
@@ -192,6 +210,15 @@ IDTI_INLINE void idti_word_add(idti_word *word, uint64_t amount) {
 #endif
 }
 
+IDTI_INLINE void idti_record_write(idti_word *record, const idti_key *key) {
+    size_t last = (key->length + 7) / 8;
+    idti_release(record, key->length);
+    for (size_t i = 1; i < last; i++)
+        idti_release(record + i, idti_word_of(key->bytes, i - 1));
+    if (last)
+        idti_release(record + last, idti_last_word(key->bytes, key->length));
+}
+
 /* Puts a new key into the vacant slot. False if the table has no room for it. */
 IDTI_INLINE bool idti_table_insert(const idti_table *table, idti_slot *vacant, const idti_key *key,
                                    uint64_t delta) {
@@ -199,17 +226,11 @@ IDTI_INLINE bool idti_table_insert(const idti_table *table, idti_slot *vacant, c
         return false;
     uint64_t slot_key = key->number;
     if (key->bytes) {
-        uint64_t offset = 2 * idti_table_slots(table) + (uint32_t)idti_acquire(&table->head->key_words);
+        uint64_t offset = idti_records_start(table) + (uint32_t)idti_acquire(&table->head->key_words);
         if (offset + idti_record_words(key->length) > (uint64_t)table->units * IDTI_UNIT_WORDS)
             return false;
         idti_word_add(&table->head->key_words, idti_record_words(key->length));
-        idti_word *record = table->words + offset;
-        size_t last = (key->length + 7) / 8;
-        idti_release(record, key->length);
-        for (size_t i = 1; i < last; i++)
-            idti_release(record + i, idti_word_of(key->bytes, i - 1));
-        if (last)
-            idti_release(record + last, idti_last_word(key->bytes, key->length));
+        idti_record_write(table->words + offset, key);
         slot_key = (uint64_t)key->hash << 32 | offset;
     }
     idti_word_add(&table->head->keys, 1);

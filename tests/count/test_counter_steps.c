@@ -8,11 +8,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "count/counter_backlog.h"
 #include "count/counter_lane.h"
 
 enum {
     KEYS = 2700,
-    UNITS = 8,
+    UNITS = 70,
     BOOKKEEPING = 14000, /* to the end of the lanes that are used */
     NO_TRACING = 77
 };
@@ -29,6 +30,7 @@ typedef struct scene {
     uint64_t before; /* keys added before the tracing starts */
     uint64_t during;
     bool drains;
+    bool delays; /* the table has a backlog */
 } scene;
 
 static void add_keys(idt_counter *counter, const scene *play, progress *done, uint64_t until) {
@@ -39,6 +41,8 @@ static void add_keys(idt_counter *counter, const scene *play, progress *done, ui
 static void act(idt_counter *counter, const scene *play, progress *done) {
     uint8_t id[16];
     require(idt_uuid7(id) == IDT_OK); /* OpenSSL's start-up is not worth stepping through */
+    if (play->delays)
+        counter_expect_many_keys(counter);
     uint32_t lane;
     if (play->drains) {
         add_keys(counter, play, done, play->before / 2);
@@ -61,13 +65,15 @@ static void act(idt_counter *counter, const scene *play, progress *done) {
     _exit(0);
 }
 
-static void check_survivor(const char *path, const scene *play, const progress *done) {
+static void check_survivor(const char *path, const scene *play, const progress *done, bool adds_first) {
     static int64_t taken[KEYS * 97];
     size_t indexes = (play->before + play->during + 1) * play->stride;
     memset(taken, 0, indexes * sizeof *taken);
     idt_counter *counter = counter_open(path, play->kind, 0);
     free(counter->path);
     counter->path = NULL; /* no saving: thousands of syncs would take minutes */
+    for (size_t i = 0; adds_first && i <= IDTI_BACKLOG_KEYS; i++) /* goes on with a fold */
+        assert_ok(counter_add_index(counter, 0, 0));
     for (idt_batch *batch;; idt_batch_free(batch)) {
         assert_ok(idt_counter_take(counter, &batch));
         if (!batch)
@@ -92,6 +98,14 @@ static void check_survivor(const char *path, const scene *play, const progress *
     counter_drop(counter);
 }
 
+/* The writer is only stopped, so the reads must make sense of a fold that is under way. */
+static void check_reads(idt_counter *counter, const scene *play, const progress *done) {
+    for (uint64_t key = 0; key < play->before + play->during; key++)
+        assert_in_range(counter_pending_index(counter, key * play->stride + play->stride - 1),
+                        key < done->added, key <= done->added);
+    counter->state->is_read = false;
+}
+
 /* The quick run looks at the header and the tables' heads on every step, and at all the rest now and then. */
 static bool has_changed(const uint8_t *file, const uint8_t *seen, size_t length, uint64_t step) {
     if (step % test_scale(499, 1) == 0)
@@ -107,7 +121,7 @@ static void kill_at_every_step(const scene *play) {
     skip(); /* most steps would be the sanitizer's */
 #endif
     const char *path = test_path("counter"), *copy = test_path("survivor");
-    idt_counter *counter = counter_open(path, play->kind, MIB);
+    idt_counter *counter = counter_open(path, play->kind, play->delays ? 80 * MIB : MIB);
     progress *done = shared_memory(sizeof *done);
     pid_t child = test_fork();
     if (child == 0)
@@ -118,11 +132,15 @@ static void kill_at_every_step(const scene *play) {
     for (uint64_t step = 0; waitpid(child, &status, 0) == child && WIFSTOPPED(status); step++) {
         size_t length = (size_t)(counter->state->extent ? counter->state->extent : 1) * IDTI_UNIT;
         assert_in_range(length, 0, sizeof seen);
-        if (has_changed(counter->base, seen, length, step)) {
+        if (has_changed(counter->base, seen, length, play->delays ? 0 : step)) {
             memcpy(seen, counter->base, length);
-            unlink(copy);
-            file_write(copy, seen, length);
-            check_survivor(copy, play, done);
+            for (int adds_first = 0; adds_first <= play->delays; adds_first++) {
+                unlink(copy);
+                file_write(copy, seen, length);
+                check_survivor(copy, play, done, adds_first);
+            }
+            if (play->delays)
+                check_reads(counter, play, done);
             survivors++;
         }
         assert_int_equal(ptrace(PTRACE_SINGLESTEP, child, NULL, NULL), 0);
@@ -136,28 +154,36 @@ static void kill_at_every_step(const scene *play) {
 
 static void of_the_first_adds(void **state) {
     (void)state;
-    kill_at_every_step(&(scene){IDT_KEY_NUMBER, 1, 0, 4, false});
-    kill_at_every_step(&(scene){IDT_KEY_TEXT, 1, 0, 3, false});
+    kill_at_every_step(&(scene){IDT_KEY_NUMBER, 1, 0, 4, false, false});
+    kill_at_every_step(&(scene){IDT_KEY_TEXT, 1, 0, 3, false, false});
 }
 
 static void of_growth(void **state) {
     (void)state;
-    kill_at_every_step(&(scene){IDT_KEY_TEXT, 97, 54, 3, false});
+    kill_at_every_step(&(scene){IDT_KEY_TEXT, 97, 54, 3, false, false});
     if (test_scale(false, true))
-        kill_at_every_step(&(scene){IDT_KEY_NUMBER, 1, 2559, 4, false});
+        kill_at_every_step(&(scene){IDT_KEY_NUMBER, 1, 2559, 4, false, false});
 }
 
 static void of_take_and_commit(void **state) {
     (void)state;
-    kill_at_every_step(&(scene){IDT_KEY_TEXT, 1, 6, 1, true});
+    kill_at_every_step(&(scene){IDT_KEY_TEXT, 1, 6, 1, true, false});
     if (test_scale(false, true))
-        kill_at_every_step(&(scene){IDT_KEY_NUMBER, 1, 6, 0, true});
+        kill_at_every_step(&(scene){IDT_KEY_NUMBER, 1, 6, 0, true, false});
+}
+
+static void of_a_fold(void **state) {
+    (void)state;
+    kill_at_every_step(&(scene){IDT_KEY_TEXT, 97, 1, 3, false, true});
+    if (test_scale(false, true))
+        kill_at_every_step(&(scene){IDT_KEY_NUMBER, 1, IDTI_BACKLOG_KEYS - 1, 3, false, true});
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(of_the_first_adds),
         cmocka_unit_test(of_growth),
+        cmocka_unit_test(of_a_fold),
         cmocka_unit_test(of_take_and_commit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/region.h"
-#include "count/counter.h"
+#include "count/counter_table.h"
 
 idt_counter *counter_open(const char *path, uint32_t key_kind, uint64_t max_bytes) {
     idt_counter_options options = {
@@ -96,6 +96,14 @@ idt_counter_stats counter_stats(idt_counter *counter) {
     idt_counter_stats stats = {.size = sizeof stats};
     require(idt_counter_get_stats(counter, &stats) == IDT_OK);
     return stats;
+}
+
+void counter_expect_many_keys(idt_counter *counter) {
+    unsigned order = IDTI_MIN_ORDER;
+    while (!idti_backlog_words(counter->key_kind, order))
+        order++;
+    counter->lanes[0].last_keys = idti_table_limit(order);
+    counter->lanes[0].last_key_words = 0;
 }
 
 size_t counter_units_claimed(const idt_counter *counter) {

@@ -25,6 +25,9 @@ void counter_drain(idt_counter *counter, int64_t *totals, size_t count);
 
 idt_counter_stats counter_stats(idt_counter *counter);
 
+/* Makes the first lane's next table the smallest that has a backlog. That needs a max_bytes of 80 MiB. */
+void counter_expect_many_keys(idt_counter *counter);
+
 /* The units that are claimed, and the bytes of disk or memory behind the whole counter. */
 size_t counter_units_claimed(const idt_counter *counter);
 uint64_t counter_bytes_backed(const idt_counter *counter);

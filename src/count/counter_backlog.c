@@ -1,0 +1,156 @@
+#include "count/counter_backlog.h"
+
+enum {
+    MOVING_SHIFT = 16 /* the moving entry is its first word + 1, or 0 */
+};
+
+static size_t words_used(uint64_t state) {
+    size_t used = (uint16_t)state;
+    return used < IDTI_BACKLOG_WORDS ? used : IDTI_BACKLOG_WORDS - 1;
+}
+
+static size_t moving_entry(uint64_t state) {
+    return (uint16_t)(state >> MOVING_SHIFT);
+}
+
+/* Returns where the next entry starts, or 0 if this one is damaged. Nobody may be writing `words`. */
+IDTI_INLINE size_t entry_key(uint32_t kind, const uint64_t *words, size_t at, size_t used, idti_key *key) {
+    const uint64_t *entry = words + at;
+    size_t next = at + IDTI_ENTRY_KEY + 1;
+    if (idti_unlikely(next > used))
+        return 0;
+    *key = (idti_key){.hash = (uint32_t)entry[IDTI_ENTRY_HASH]};
+    if (kind == IDT_KEY_NUMBER) {
+        key->number = entry[IDTI_ENTRY_KEY];
+        return next;
+    }
+    key->hash |= 1;
+    key->bytes = (const uint8_t *)(words + next);
+    key->length = entry[IDTI_ENTRY_KEY];
+    next += (key->length + 7) / 8;
+    return idti_likely(idti_byte_key_fits(kind, key->bytes, key->length) && next <= used) ? next : 0;
+}
+
+/* Twice the room that a fold needs: each writer that dies in it may waste that of one key. */
+bool idti_backlog_suits(const idt_counter *counter, const idti_table *table) {
+    if (!idti_backlog_words(counter->key_kind, table->order) || idti_acquire(&counter->state->is_read) ||
+        idti_acquire(&table->head->next) ||
+        idti_acquire(&table->head->keys) + UINT64_C(2) * IDTI_BACKLOG_KEYS > idti_table_limit(table->order))
+        return false;
+    return counter->key_kind == IDT_KEY_NUMBER || idti_records_start(table) +
+                                                          idti_acquire(&table->head->key_words) +
+                                                          UINT64_C(2) * IDTI_BACKLOG_WORDS <=
+                                                      (uint64_t)table->units * IDTI_UNIT_WORDS;
+}
+
+/* The key's count, which is made 0 if the key is new. NULL in a damaged table. */
+IDTI_INLINE idti_word *count_for(const idt_counter *counter, const idti_table *table, const idti_key *key) {
+    idti_slot *vacant;
+    idti_word *count = idti_table_find(counter, table, key, &vacant);
+    return count ? count : idti_table_insert(table, vacant, key, 0) ? &vacant->count : NULL;
+}
+
+/* The slots are here by now, so their records can be asked for. */
+IDTI_INLINE void prefetch_records(const idti_table *table, const uint64_t *words, size_t used) {
+    for (size_t at = 0; at + IDTI_ENTRY_KEY < used;) {
+        uint32_t hash = (uint32_t)words[at + IDTI_ENTRY_HASH];
+        const idti_slot *slot = &table->slots[hash >> (32 - table->order)];
+        slot += idti_acquire(&slot->key) >> 32 != hash; /* most keys are at home or next door */
+        const idti_word *record = table->words + (uint32_t)idti_acquire(&slot->key);
+        size_t record_words = idti_record_words((uint16_t)words[at + IDTI_ENTRY_KEY]);
+        __builtin_prefetch(record);
+        __builtin_prefetch(record + record_words - 1);
+        at += IDTI_ENTRY_KEY + record_words;
+    }
+}
+
+IDTI_INLINE bool fold(const idt_counter *counter, uint32_t kind, uint32_t chain, uint32_t units) {
+    const idt_counter near = {.base = counter->base, .state = counter->state}; /* stays in registers */
+    idti_table table = idti_table_at(&near, chain);
+    table.units = units;
+    idti_backlog *backlog = idti_backlog_of(&table);
+    const uint64_t *words = (const uint64_t *)backlog->words;
+    uint64_t state = idti_acquire(&backlog->state);
+    size_t at = moving_entry(state), used = words_used(state);
+    idti_key key;
+    idti_word *count;
+    if (idti_unlikely(at)) {
+        size_t moving = at - 1;
+        if (!(at = entry_key(kind, words, moving, used, &key)) || !(count = count_for(&near, &table, &key)))
+            return false;
+        idti_release(count, words[moving + IDTI_ENTRY_SUM]);
+    } else if (kind != IDT_KEY_NUMBER) {
+        prefetch_records(&table, words, used);
+    }
+    state = state >> 32 << 32;
+    for (size_t next; at < used; at = next) {
+        if (!(next = entry_key(kind, words, at, used, &key)))
+            return false;
+        if (idti_unlikely(!idti_table_find_quickly(&near, chain, &key, &count)) &&
+            !(count = count_for(&near, &table, &key)))
+            return false;
+        uint64_t sum = idti_acquire(count) + words[at + IDTI_ENTRY_DELTA];
+        idti_release(&backlog->words[at + IDTI_ENTRY_SUM], sum);
+        idti_release(&backlog->state, state + used + ((at + 1) << MOVING_SHIFT));
+        idti_release(count, sum);
+    }
+    idti_release(&backlog->state, state + (UINT64_C(1) << 32));
+    return true;
+}
+
+int idti_backlog_fold(idt_counter *counter, uint32_t lane, uint32_t chain, bool go_on) {
+    idti_table table;
+    chain &= ~IDTI_DELAYING;
+    if (!idti_walk_next(counter, &(idti_walk){.next = chain}, &table) ||
+        !(counter->key_kind == IDT_KEY_NUMBER ? fold(counter, IDT_KEY_NUMBER, chain, table.units)
+                                              : fold(counter, IDT_KEY_TEXT, chain, table.units)))
+        return idti_counter_damaged(counter, "table");
+    if (!go_on || !idti_backlog_suits(counter, &table))
+        atomic_fetch_and(&counter->chains[lane], ~(uint64_t)IDTI_DELAYING);
+    return IDT_OK;
+}
+
+void idti_backlogs_end(const idt_counter *counter) {
+    if (!idti_acquire(&counter->state->is_read))
+        idti_release(&counter->state->is_read, true); /* pairs with idti_backlog_suits */
+}
+
+void idti_backlog_read(const idt_counter *counter, const idti_table *table, idti_backlog_copy *copy) {
+    memset(copy, 0, offsetof(idti_backlog_copy, words));
+    if (!idti_backlog_words(counter->key_kind, table->order))
+        return;
+    const idti_backlog *backlog = idti_backlog_of(table);
+    copy->state_word = &backlog->state;
+    copy->state = idti_acquire(&backlog->state);
+    copy->used = words_used(copy->state);
+    for (size_t i = 0; i < copy->used; i++)
+        copy->words[i] = idti_acquire(&backlog->words[i]);
+    if (!moving_entry(copy->state))
+        return;
+    idti_key key;
+    idti_slot *vacant;
+    size_t moving = moving_entry(copy->state) - 1;
+    size_t next = entry_key(counter->key_kind, copy->words, moving, copy->used, &key);
+    copy->moving_count = next ? idti_table_find(counter, table, &key, &vacant) : NULL;
+    copy->broken = !copy->moving_count;
+    if (copy->broken)
+        return;
+    copy->moving_count_was = idti_acquire(copy->moving_count);
+    copy->next = copy->moving_count_was == copy->words[moving + IDTI_ENTRY_SUM] ? next : moving;
+}
+
+bool idti_backlog_next(const idt_counter *counter, idti_backlog_copy *copy, idti_key *key, uint64_t *delta) {
+    size_t at = copy->next;
+    if (copy->broken || at >= copy->used)
+        return false;
+    copy->next = entry_key(counter->key_kind, copy->words, at, copy->used, key);
+    copy->broken = !copy->next;
+    *delta = copy->words[at + IDTI_ENTRY_DELTA];
+    return !copy->broken;
+}
+
+bool idti_backlog_holds(const idti_backlog_copy *copy) {
+    return !copy->state_word ||
+           ((!copy->moving_count || idti_acquire(copy->moving_count) == copy->moving_count_was) &&
+            idti_acquire(copy->state_word) >> MOVING_SHIFT == copy->state >> MOVING_SHIFT);
+}
