@@ -1,95 +1,121 @@
-/* One thread's add beside loops that do only part of its work. */
+/* The counter beside calls that do only the work that its lanes cannot avoid. */
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "count/counter_load.h"
+#include "count/floors.h"
 
-/* The least that an add behind a call must do: one atomic borrow, finding the key, one plain add, one
- * release. It checks no argument, has one lane and a table of the right size, and cannot be drained. The
- * blind one does not even compare the key, which shows what the memory alone costs. */
-typedef struct floor_table {
-    _Alignas(128) _Atomic uint64_t holder;
-    _Alignas(128) unsigned shift;
-    uint64_t (*slots)[2];
-} floor_table;
+enum {
+    CHUNK = 256
+};
 
-static inline int floor_add(floor_table *table, uint64_t key, bool blind) {
-    uint64_t nobody = 0, index = key * 0x9e3779b97f4a7c15 >> table->shift, (*slots)[2] = table->slots;
-    if (!atomic_compare_exchange_strong(&table->holder, &nobody, 1))
-        return -1;
-    while (!blind && __builtin_expect(slots[index][0] != key, 0)) {
-        if (slots[index][0] == 0)
-            slots[index][0] = key;
-        else
-            index = (index + 1) & UINT64_MAX >> table->shift;
+typedef struct floor_counter {
+    floor_lane lanes[2];
+    floor_slot *spare;
+    _Atomic unsigned writers;
+} floor_counter;
+
+static unsigned lanes_in_use;
+
+static size_t slot_count(const floor_counter *counter) {
+    return (size_t)1 << (64 - counter->lanes[0].shift);
+}
+
+static void *make(const counter_load *load) {
+    floor_counter *counter = aligned_alloc(_Alignof(floor_counter), sizeof *counter);
+    bench_check(counter);
+    floor_lane lane = {.shift = (unsigned)__builtin_clzll(load->distinct * UINT64_C(8) / 5 + 1)};
+    *counter = (floor_counter){.lanes = {lane, lane}};
+    floor_slot **tables[] = {&counter->lanes[0].slots, &counter->lanes[1].slots, &counter->spare};
+    for (size_t i = 0; i < 3; i++) {
+        *tables[i] = calloc(slot_count(counter), sizeof(floor_slot));
+        bench_check(*tables[i]);
     }
-    slots[index][1]++;
-    atomic_store_explicit(&table->holder, 0, memory_order_release);
-    return 0;
+    return counter;
 }
 
-static int add_blindly(floor_table *table, uint64_t key) {
-    return floor_add(table, key, true);
+/* Threads that run together were started one after the other. */
+static floor_lane *own_lane(floor_counter *counter) {
+    static _Thread_local unsigned writer;
+    if (!writer)
+        writer = ++counter->writers;
+    return &counter->lanes[writer % lanes_in_use];
 }
 
-static int add_barely(floor_table *table, uint64_t key) {
-    return floor_add(table, key, false);
-}
-
-static int (*volatile as_in_a_library)(floor_table *table, uint64_t key);
-
-static void *floor_make(const counter_load *load) {
-    floor_table *table = aligned_alloc(_Alignof(floor_table), sizeof *table);
-    bench_check(table);
-    *table = (floor_table){.shift = (unsigned)__builtin_clzll(load->distinct * UINT64_C(8) / 5 + 1)};
-    table->slots = calloc((size_t)1 << (64 - table->shift), sizeof *table->slots);
-    bench_check(table->slots);
-    return table;
-}
-
-static void floor_add_each(void *table, const counter_load *load, const uint64_t *views, size_t count) {
+static void add_each(void *counter, const counter_load *load, const uint64_t *views, size_t count) {
     (void)load;
+    floor_lane *lane = own_lane(counter);
     for (size_t i = 0; i < count; i++)
-        bench_check(as_in_a_library(table, views[i]) == 0);
+        bench_check(floor_add(lane, views[i]) == 0);
 }
 
-static uint64_t floor_sum(void *state) {
-    const floor_table *table = state;
+static void add_chunks(void *counter, const counter_load *load, const uint64_t *views, size_t count) {
+    (void)load;
+    floor_lane *lane = own_lane(counter);
+    for (size_t done = 0; done < count; done += CHUNK)
+        bench_check(floor_add_many(lane, views + done, count - done < CHUNK ? count - done : CHUNK) == 0);
+}
+
+static void add_and_read_each(void *state, const counter_load *load, const uint64_t *views, size_t count) {
+    (void)load;
+    floor_counter *counter = state;
+    floor_lane *lane = own_lane(counter);
+    for (size_t i = 0; lanes_in_use == 1 && i < count; i++)
+        bench_check(floor_add(lane, views[i]) == 0 && floor_read_one(lane, views[i]) > 0);
+    for (size_t i = 0; lanes_in_use == 2 && i < count; i++)
+        bench_check(floor_add(lane, views[i]) == 0 && floor_read_two(counter->lanes, views[i]) > 0);
+}
+
+static uint64_t drain(void *state) {
+    floor_counter *counter = state;
     uint64_t sum = 0;
-    for (size_t i = 0; i >> (64 - table->shift) == 0; i++)
-        sum += table->slots[i][1];
+    for (unsigned lane = 0; lane < lanes_in_use; lane++) {
+        counter->spare = floor_swap(&counter->lanes[lane], counter->spare);
+        for (size_t i = 0; i < slot_count(counter); i++)
+            sum += counter->spare[i].count;
+        memset((void *)counter->spare, 0, slot_count(counter) * sizeof(floor_slot));
+    }
     return sum;
 }
 
-static void floor_free(void *table) {
-    free(((floor_table *)table)->slots);
-    free(table);
+static void destroy(void *state) {
+    floor_counter *counter = state;
+    free(counter->lanes[0].slots);
+    free(counter->lanes[1].slots);
+    free(counter->spare);
+    free(counter);
 }
 
-static void measure_floor(counter_load load, bool blind) {
-    const counter_table least = {blind ? "floor: borrow, add blindly" : "floor: borrow, probe, add",
-                                 floor_make, floor_add_each, floor_sum, floor_free};
-    as_in_a_library = blind ? add_blindly : add_barely;
-    char name[64];
-    snprintf(name, sizeof name, "counter/add, %s/%s", blind ? "blind floor" : "floor", load.name);
+static void measure(const char *name, unsigned threads, counter_load load, const counter_table *ours) {
+    const counter_table least = {"floor: borrow, probe, add", make,
+                                 ours == &counter_add        ? add_each
+                                 : ours == &counter_add_many ? add_chunks
+                                                             : add_and_read_each,
+                                 drain, destroy};
     if (!bench_wanted(name))
         return;
+    lanes_in_use = threads;
     counter_load_fill(&load);
     bench_measure(&(bench_row){.name = name,
-                               .ours = counter_subject(&counter_add, &load),
+                               .ours = counter_subject(ours, &load),
                                .peers = {counter_subject(&least, &load)},
-                               .step = 256});
+                               .target = BENCH_FLOOR_TARGET,
+                               .threads = threads,
+                               .step = CHUNK});
     counter_load_free(&load);
 }
 
 int main(int argc, char **argv) {
     bench_start(argc, argv);
-    const counter_load loads[] = {{.name = "hot key", .distinct = 1},
-                                  {.name = "zipf 50k", .distinct = 50000, .zipf = 0.99},
-                                  {.name = "zipf 1M", .distinct = 1000000, .zipf = 0.99},
-                                  {.name = "uniform 1M", .distinct = 1000000}};
-    for (size_t i = 0; i < 8; i++)
-        measure_floor(loads[i / 2], i % 2);
+    const counter_load zipf = {.distinct = 50000, .zipf = 0.99};
+    counter_load drained = zipf;
+    drained.drain_ms = 10;
+    measure("counter/add/zipf 50k/floor", 1, zipf, &counter_add);
+    measure("counter/add/zipf 50k, drained/floor", 1, drained, &counter_add);
+    measure("counter/add+pending/zipf 50k/floor", 1, zipf, &counter_add_and_read);
+    measure("counter/add+pending/zipf 50k/floor", 2, zipf, &counter_add_and_read);
+    measure("counter/add_many/zipf 50k/floor", 1, zipf, &counter_add_many);
+    measure("counter/add_many/uniform 1M/floor", 2, (counter_load){.distinct = 1000000}, &counter_add_many);
     return bench_finish();
 }

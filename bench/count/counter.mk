@@ -14,3 +14,15 @@ $(BENCH_DIR)/peers/peers_counter_folly: BENCH_LIBS := -Wl,--no-as-needed $(FOLLY
     -Wl,--as-needed -Wl,-rpath,$(FOLLY)/lib $(filter %/libidtally.so %/libidtally.a,$(BENCH_LIBRARIES)) \
     -Wl,-rpath,$(abspath $(BUILD)) -luuid -L$(FOLLY)/lib -lfolly -lglog -lfmt
 endif
+
+# The floors pay for a call as the library does.
+$(BUILD)/bench/libfloors.so: bench/count/floors.c bench/count/floors.h
+	@mkdir -p $(@D)
+	$(LINK) -Ibench -fPIC -shared -o $@ $<
+FLOOR_BENCHES := $(addprefix $(BENCH_DIR)/count/,bench_counter_floor bench_dedupe)
+ifeq ($(LINKAGE),static)
+$(FLOOR_BENCHES): $(BUILD)/obj/static/bench/count/floors.o
+else
+$(FLOOR_BENCHES): $(BUILD)/bench/libfloors.so
+$(FLOOR_BENCHES): BENCH_LIBS += $(abspath $(BUILD))/bench/libfloors.so
+endif

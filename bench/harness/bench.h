@@ -30,6 +30,9 @@ enum {
     BENCH_MAX_PEERS = 5
 };
 
+/* For a row named after another with "/floor", whose peer does only the unavoidable work: within 20%. */
+#define BENCH_FLOOR_TARGET (1 / 1.2)
+
 typedef struct bench_row {
     const char *name; /* "area/routine/case" */
     bench_subject ours;

@@ -4,6 +4,7 @@
 #if __has_include(<boost/unordered/concurrent_flat_map.hpp>)
 #include <boost/unordered/concurrent_flat_map.hpp>
 
+#include <algorithm>
 #include <atomic>
 #include <string>
 
@@ -119,19 +120,30 @@ bool trace_boost(void *filter, const bench_view &view, uint64_t unix_ms) {
     return static_cast<text_filter *>(filter)->check(pair, unix_ms);
 }
 
-void compare_on_trace() {
-    const char *name = "dedupe/check_key/trace";
+// No window has more live pairs than this.
+uint64_t most_views_in_a_window(const bench_view *views, size_t count) {
+    size_t most = 0;
+    for (size_t first = 0, last = 0; last < count; last++) {
+        while (views[first].unix_ms + VIEWS_WINDOW_MS < views[last].unix_ms)
+            first++;
+        most = std::max(most, last - first + 1);
+    }
+    return most;
+}
+
+// Like the rows above, the one with a target sizes the filter for its traffic.
+void compare_on_trace(const char *name, bool sized) {
     size_t count;
     const bench_view *views = bench_wanted(name) ? bench_trace(name, &count) : nullptr;
     if (!views)
         return;
     text_filter peer;
-    idt_dedupe *filter = views_open_filter(nullptr, count, IDT_KEY_TEXT);
+    idt_dedupe *filter = views_open_filter(nullptr, sized ? most_views_in_a_window(views, count) : 0, IDT_KEY_TEXT);
     replay ours{views, count, filter}, theirs{views, count, &peer};
     bench_row row{.name = name,
                   .ours = {.run = run_trace<trace_ours>, .argument = &ours},
                   .peers = {{.name = peer_name, .run = run_trace<trace_boost>, .argument = &theirs}},
-                  .target = 2,
+                  .target = sized ? 2.0 : 0,
                   .step = count};
     bench_measure(&row);
     bench_check(ours.firsts * theirs.passes == theirs.firsts * ours.passes);
@@ -143,7 +155,8 @@ void compare_all() {
         for (bool repeats_only : {false, true})
             if (live <= bench_scale(50000, live))
                 compare(live, repeats_only);
-    compare_on_trace();
+    compare_on_trace("dedupe/check_key/trace", true);
+    compare_on_trace("dedupe/check_key/trace, capacity 2M", false);
 }
 
 } // namespace

@@ -134,7 +134,7 @@ def rows_table(rows: Sequence[Row]) -> str:
             else f"**{times(row.ratio)}**"
             if row.missed
             else times(row.ratio),
-            "Target": f"{row.target:g}x" + (", missed" if row.missed else "") if row.target else "",
+            "Target": f"{row.target:.3g}x" + (", missed" if row.missed else "") if row.target else "",
         }
         for row in rows
     ]
@@ -168,10 +168,14 @@ def targets(rows: Sequence[Row], folder: Path) -> str:
     folder.mkdir(exist_ok=True)
     for old in folder.glob("benchmark-*.svg"):
         old.unlink()
-    missed = [f"`{row.name}`" for row in rows if row.missed]
-    parts = [f"{len(rows) - len(missed)} of {len(rows)} targets are met."]
-    if missed:
-        parts[0] += f" Missed: {', '.join(missed)}."
+    floors = [row for row in rows if "/floor" in row.name]
+    near_floor = {row.name.replace("/floor", "") for row in floors if not row.missed}
+    missed = [row.name for row in rows if row.missed and row not in floors]
+    count = len(rows) - len(floors)
+    parts = [f"{count - len(missed)} of {count} targets are met."]
+    for heading, near in ("Missed, but within 20% of their floor", True), ("Missed", False):
+        if names := [f"`{name}`" for name in missed if (name in near_floor) == near]:
+            parts[0] += f" {heading}: {', '.join(names)}."
     for topic in TOPICS:
         if chosen := [row for row in rows if row.topic == topic]:
             parts += [f"### {topic}", *charts(topic, chosen, folder), rows_table(chosen)]
