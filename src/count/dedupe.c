@@ -66,8 +66,10 @@ HOT void raise_to(_Atomic uint64_t *mark, uint64_t tick) {
         continue;
 }
 
-/* Invariant 3. `seen.now` is the tick of the pending entry at `place`, and no rival lies beyond `last`. */
-HOT bool confirm(const idt_dedupe *filter, view seen, slot *place, const idti_dedupe_bucket *last) {
+/* Invariant 3. `seen.now` is the tick of the pending entry at `place`, and `end` is a slot that ends every
+ * search, or has none. If it is unchanged, or is `place`, nobody who read it before now has passed its
+ * bucket, and the rest see us. */
+HOT bool confirm(const idt_dedupe *filter, view seen, slot *place, entry end) {
     uint64_t top = ceiling(seen), pending = seen.print + 2 * seen.now + PENDING;
     for (idti_dedupe_bucket *bucket = seen.home;; bucket++) {
         snapshot copy;
@@ -84,7 +86,11 @@ HOT bool confirm(const idt_dedupe *filter, view seen, slot *place, const idti_de
             if (!spoil(rival, copy.words[i]))
                 return false;
         }
-        if (bucket == last || oldest(filter, bucket, &copy, seen.now).age >= filter->search_ending_age)
+        if (end.slot && end.slot >= bucket[1].slots)
+            continue;
+        if (idti_likely(end.slot && (end.slot == place || atomic_load(end.slot) == end.word)) ||
+            bucket == seen.home + IDTI_DEDUPE_REACH - 1 ||
+            oldest(filter, bucket, &copy, seen.now).age >= filter->search_ending_age)
             return replace(place, pending, pending - PENDING);
     }
 }
@@ -97,10 +103,10 @@ typedef enum finding {
     NO_ROOM
 } finding;
 
-HOT finding search(const idt_dedupe *filter, view seen, entry *found) {
+HOT finding search(const idt_dedupe *filter, view seen, entry *found, entry *end) {
     uint64_t top = ceiling(seen);
     finding result = NO_ROOM;
-    *found = (entry){.age = INT64_MIN};
+    *found = *end = (entry){.age = INT64_MIN};
     for (idti_dedupe_bucket *bucket = seen.home; bucket < seen.home + IDTI_DEDUPE_REACH; bucket++) {
         snapshot copy;
         read_bucket(bucket, &copy);
@@ -122,8 +128,11 @@ HOT finding search(const idt_dedupe *filter, view seen, entry *found) {
             *found = eldest;
             result = eldest.age >= filter->reusable_age ? ROOM : NO_ROOM;
         }
-        if (eldest.age >= filter->search_ending_age)
+        if (eldest.age >= filter->search_ending_age) {
+            if (idti_likely(eldest.age < ABOUT_TO_WRAP || !eldest.word))
+                *end = eldest;
             return result;
+        }
     }
     /* The grace gives way before a view goes unrecorded. */
     return result == NO_ROOM && found->age >= (int64_t)filter->window ? ROOM : result;
@@ -144,15 +153,12 @@ HOT bool follow_clock(idti_dedupe_file *file, uint64_t now) {
 __attribute__((noinline, cold)) static bool finish_for_other(const idt_dedupe *filter, view seen,
                                                              entry other) {
     seen.now -= (uint64_t)other.age;
-    return confirm(filter, seen, other.slot, seen.home + IDTI_DEDUPE_REACH - 1);
+    return confirm(filter, seen, other.slot, (entry){0});
 }
 
-HOT bool place(const idt_dedupe *filter, view seen, entry room) {
-    /* If the slot ends searches, nobody who read it before now has passed its bucket, and the rest see us. */
-    bool ends = room.age >= filter->search_ending_age && (room.age < ABOUT_TO_WRAP || !room.word);
-    size_t ahead = ends ? (size_t)(room.slot - seen.home->slots) / IDTI_DEDUPE_SLOTS : IDTI_DEDUPE_REACH - 1;
+HOT bool place(const idt_dedupe *filter, view seen, entry room, entry end) {
     return replace(room.slot, room.word, seen.print + 2 * seen.now + PENDING) &&
-           confirm(filter, seen, room.slot, seen.home + ahead);
+           confirm(filter, seen, room.slot, end);
 }
 
 __attribute__((noinline)) static int admit(const idt_dedupe *filter, idti_dedupe_bucket *home, uint64_t print,
@@ -161,8 +167,8 @@ __attribute__((noinline)) static int admit(const idt_dedupe *filter, idti_dedupe
     view seen = {home, print, now};
     bool clock_was_set = follow_clock(file, now);
     for (;;) {
-        entry found;
-        finding result = search(filter, seen, &found);
+        entry found, end;
+        finding result = search(filter, seen, &found, &end);
         if (idti_unlikely(result == REPEAT)) {
             *first = 0;
             return IDT_OK;
@@ -174,7 +180,7 @@ __attribute__((noinline)) static int admit(const idt_dedupe *filter, idti_dedupe
         if (result == ROOM && found.age < (int64_t)(now + filter->window))
             raise_to(&file->forgotten, now + filter->window - (uint64_t)found.age);
         if (idti_likely(result == UNFINISHED ? finish_for_other(filter, seen, found)
-                                             : place(filter, seen, found)))
+                                             : place(filter, seen, found, end)))
             break;
     }
     if (idti_unlikely(clock_was_set || now < atomic_load(&file->forgotten)))

@@ -21,6 +21,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the low half of a wor
 
 typedef uint32_t lanes __attribute__((vector_size(16)));
 typedef int32_t signed_lanes __attribute__((vector_size(16)));
+typedef float float_lanes __attribute__((vector_size(16)));
 
 #ifdef __clang__
 #define PICK(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
@@ -57,7 +58,6 @@ HOT lanes high_halves(const snapshot *copy, size_t four) {
 
 HOT unsigned lane_bits(signed_lanes truths) {
 #ifdef __SSE2__
-    typedef float float_lanes __attribute__((vector_size(16)));
     return (unsigned)__builtin_ia32_movmskps((float_lanes)truths);
 #else
     truths &= (signed_lanes){1, 2, 4, 8};
@@ -73,22 +73,29 @@ HOT unsigned slots_near(const snapshot *copy, uint64_t top) {
            lane_bits((signed_lanes)(highest - high_halves(copy, 1)) < INT32_MIN + 2) << 4;
 }
 
+/* Of numbers whose bits are those of positive, normal floats. SSE2 has a maximum only for those. */
 HOT signed_lanes larger(signed_lanes a, signed_lanes b) {
+#ifdef __SSE2__
+    return (signed_lanes)__builtin_ia32_maxps((float_lanes)a, (float_lanes)b);
+#else
     return a ^ ((a ^ b) & (a < b));
+#endif
 }
 
 /* Eight times each slot's age at `newest`, the most for an empty one, plus its index. */
 HOT signed_lanes ranked_ages(const snapshot *copy, size_t four, uint64_t newest) {
     lanes low = low_halves(copy, four), empty = (lanes)((low | high_halves(copy, four)) == 0);
-    lanes ages = (((uint32_t)(2 * newest + PENDING) - low) & (TIME_MASK - 1)) << 2 | empty >> 4 << 3;
+    lanes ages = (((uint32_t)(2 * newest + PENDING) - low) & (TIME_MASK - 1)) << 2 | empty >> 5 << 3;
     return (signed_lanes)(ages | ((lanes){0, 1, 2, 3} + 4 * (uint32_t)four));
 }
 
 /* The largest of them. */
 HOT uint32_t oldest_slot(const snapshot *copy, uint64_t newest) {
-    signed_lanes most = larger(ranked_ages(copy, 0, newest), ranked_ages(copy, 1, newest));
+    const int32_t least_normal = 1 << 23;
+    signed_lanes most =
+        larger(ranked_ages(copy, 0, newest) + least_normal, ranked_ages(copy, 1, newest) + least_normal);
     most = larger(most, PICK(most, most, 2, 3, 0, 1));
-    return (uint32_t)larger(most, PICK(most, most, 1, 0, 3, 2))[0];
+    return (uint32_t)(larger(most, PICK(most, most, 1, 0, 3, 2))[0] - least_normal);
 }
 
 #endif
