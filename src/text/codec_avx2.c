@@ -154,6 +154,7 @@ __attribute__((noinline)) static bool hex_read_pairs(const char *text, size_t st
                                                      uint8_t *ids) {
     __m256i errors = _mm256_setzero_si256();
     uint64_t hyphens = 0;
+#pragma GCC unroll 2
     for (size_t i = 0; i < count; i += 2) {
         const char *first = text + i * stride, *second = first + stride;
         __m256i first_values = hex_values(first, &errors), second_values = hex_values(second, &errors);
