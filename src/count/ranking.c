@@ -8,8 +8,8 @@
 #include "base/options.h"
 #include "base/random.h"
 
-#define NUMBER(key) ((idti_key){.number = (key)}), false
-#define BYTES(key, size) ((idti_key){.bytes = (key), .length = (size)}), true
+#define NUMBER(key) ((idti_member_key){.number = (key)}), false
+#define BYTES(key, size) ((idti_member_key){.bytes = (key), .length = (size)}), true
 
 /* The batches of one counter that were applied by hand: all from `first` to `last`, but the last only up to
  * key `done` while `unfinished`. */
@@ -82,7 +82,7 @@ void idt_ranking_close(idt_ranking *ranking) {
     free(ranking);
 }
 
-IDTI_TREE_HOT int check_key(idt_ranking *ranking, idti_key key, bool is_bytes) {
+IDTI_TREE_HOT int check_key(idt_ranking *ranking, idti_member_key key, bool is_bytes) {
     int status = idti_ranking_check(ranking);
     if (idti_unlikely(status))
         return status;
@@ -99,7 +99,7 @@ static int not_found(void) {
 }
 
 /* On success the caller has the lock. */
-IDTI_TREE_HOT int enter_at(idt_ranking *ranking, idti_key key, bool is_bytes, bool write,
+IDTI_TREE_HOT int enter_at(idt_ranking *ranking, idti_member_key key, bool is_bytes, bool write,
                            idti_index_slot **slot) {
     int status = check_key(ranking, key, is_bytes);
     if (status)
@@ -112,7 +112,7 @@ IDTI_TREE_HOT int enter_at(idt_ranking *ranking, idti_key key, bool is_bytes, bo
     return not_found();
 }
 
-IDTI_TREE_HOT int add_to(idti_tree *tree, idti_key key, int64_t delta) {
+IDTI_TREE_HOT int add_to(idti_tree *tree, idti_member_key key, int64_t delta) {
     idti_index_slot *slot = idti_tree_find(tree, key);
     if (!slot)
         return idti_tree_insert(tree, key, delta);
@@ -123,8 +123,8 @@ IDTI_TREE_HOT int add_to(idti_tree *tree, idti_key key, int64_t delta) {
     return idti_tree_move(tree, slot, sum);
 }
 
-IDTI_TREE_HOT int change(idt_ranking *ranking, idti_key key, bool is_bytes,
-                         int (*how)(idti_tree *, idti_key, int64_t), int64_t amount) {
+IDTI_TREE_HOT int change(idt_ranking *ranking, idti_member_key key, bool is_bytes,
+                         int (*how)(idti_tree *, idti_member_key, int64_t), int64_t amount) {
     int status = check_key(ranking, key, is_bytes);
     if (status)
         return status;
@@ -150,7 +150,7 @@ int idt_ranking_set_key(idt_ranking *ranking, const void *key, size_t length, in
     return change(ranking, BYTES(key, length), idti_tree_set, score);
 }
 
-IDTI_TREE_HOT int remove_member(idt_ranking *ranking, idti_key key, bool is_bytes) {
+IDTI_TREE_HOT int remove_member(idt_ranking *ranking, idti_member_key key, bool is_bytes) {
     idti_index_slot *slot;
     int status = enter_at(ranking, key, is_bytes, IDTI_WRITE, &slot);
     if (status)
@@ -168,7 +168,7 @@ int idt_ranking_remove_key(idt_ranking *ranking, const void *key, size_t length)
     return remove_member(ranking, BYTES(key, length));
 }
 
-IDTI_TREE_HOT int read_score(idt_ranking *ranking, idti_key key, bool is_bytes, int64_t *score) {
+IDTI_TREE_HOT int read_score(idt_ranking *ranking, idti_member_key key, bool is_bytes, int64_t *score) {
     idti_index_slot *slot;
     int status = score ? enter_at(ranking, key, is_bytes, IDTI_READ, &slot) : idti_fail_null("score");
     if (status)
@@ -186,7 +186,7 @@ int idt_ranking_score_key(idt_ranking *ranking, const void *key, size_t length, 
     return read_score(ranking, BYTES(key, length), score);
 }
 
-IDTI_TREE_HOT int read_rank(idt_ranking *ranking, idti_key key, bool is_bytes, size_t *rank) {
+IDTI_TREE_HOT int read_rank(idt_ranking *ranking, idti_member_key key, bool is_bytes, size_t *rank) {
     idti_index_slot *slot;
     int status = rank ? enter_at(ranking, key, is_bytes, IDTI_READ, &slot) : idti_fail_null("rank");
     if (status)
@@ -264,7 +264,8 @@ IDTI_TREE_HOT int read_page(idt_ranking *ranking, size_t offset, page out) {
     static const uint8_t any_key[16];
     int status = check_page(out);
     if (!status)
-        status = check_key(ranking, (idti_key){.bytes = any_key, .length = sizeof any_key}, out.is_bytes);
+        status =
+            check_key(ranking, (idti_member_key){.bytes = any_key, .length = sizeof any_key}, out.is_bytes);
     if (status)
         return status;
     idti_rwlock_enter(&ranking->lock, IDTI_READ);
@@ -283,7 +284,8 @@ int idt_ranking_page_keys(idt_ranking *ranking, size_t offset, size_t limit, voi
     return read_page(ranking, offset, (page){true, limit, keys, capacity, lengths, scores, count});
 }
 
-IDTI_TREE_HOT int read_around(idt_ranking *ranking, idti_key key, bool is_bytes, page out, size_t *offset) {
+IDTI_TREE_HOT int read_around(idt_ranking *ranking, idti_member_key key, bool is_bytes, page out,
+                              size_t *offset) {
     idti_index_slot *slot;
     int status = check_page(out);
     if (!status)
@@ -343,7 +345,7 @@ static int apply_rest(idt_ranking *ranking, const idt_batch *batch, source *prog
     const uint64_t *numbers = idt_batch_numbers(batch);
     size_t overflows = 0;
     for (size_t i = progress->done; i < idt_batch_count(batch); i++) {
-        idti_key key = {.number = numbers ? numbers[i] : 0};
+        idti_member_key key = {.number = numbers ? numbers[i] : 0};
         key.bytes = idt_batch_key(batch, i, &key.length);
         if (!idti_ranking_selects(ranking, key))
             continue;

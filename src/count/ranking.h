@@ -39,7 +39,7 @@ static inline int idti_ranking_check(idt_ranking *ranking) {
                : idti_ranking_adopt(ranking);
 }
 
-static inline bool idti_ranking_selects(const idt_ranking *ranking, idti_key key) {
+static inline bool idti_ranking_selects(const idt_ranking *ranking, idti_member_key key) {
     return !ranking->select || ranking->select(ranking->argument, key.number, key.bytes, key.length);
 }
 

@@ -161,7 +161,7 @@ IDTI_TREE_HOT int insert(idti_tree *tree, idti_member member, uint32_t hash, boo
     return IDT_OK;
 }
 
-int idti_tree_insert(idti_tree *tree, idti_key key, int64_t score) {
+int idti_tree_insert(idti_tree *tree, idti_member_key key, int64_t score) {
     uint32_t hash = idti_tree_hash(tree, key);
     if (!key.bytes)
         return insert(tree, (idti_member){idti_order_of(score), key.number}, hash, false);
@@ -213,10 +213,10 @@ static void rebuild(idti_tree *tree) {
     for (size_t rank = 0; rank < tree->size; rank++) {
         idti_run run = idti_tree_run(tree, rank);
         idti_member member = run.members[run.slots[0]];
-        idti_key key = {.number = member.key};
+        idti_member_key key = {.number = member.key};
         if (tree->has_records)
-            key =
-                (idti_key){.bytes = idti_record_of(member)->bytes, .length = idti_record_of(member)->length};
+            key = (idti_member_key){.bytes = idti_record_of(member)->bytes,
+                                    .length = idti_record_of(member)->length};
         if (idti_tree_insert(&copy, key, idti_score_of(member)) != IDT_OK) {
             idti_tree_clear(&copy);
             return;

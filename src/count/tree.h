@@ -79,11 +79,11 @@ typedef struct idti_tree {
 } idti_tree;
 
 /* A caller's key: `number` if `bytes` is NULL. */
-typedef struct idti_key {
+typedef struct idti_member_key {
     uint64_t number;
     const void *bytes;
     size_t length;
-} idti_key;
+} idti_member_key;
 
 static inline uint64_t idti_order_of(int64_t score) {
     return (uint64_t)score ^ INT64_MAX;
@@ -109,7 +109,7 @@ static inline idti_member *idti_member_at(const idti_tree *tree, uint32_t place)
     return &idti_leaf_at(tree, place / IDTI_LEAF_SLOTS)->members[place % IDTI_LEAF_SLOTS];
 }
 
-IDTI_TREE_HOT uint32_t idti_tree_hash(const idti_tree *tree, idti_key key) {
+IDTI_TREE_HOT uint32_t idti_tree_hash(const idti_tree *tree, idti_member_key key) {
     uint64_t hash = key.bytes ? idti_hash_bytes(key.bytes, key.length, tree->seed)
                               : idti_hash_number(key.number, tree->seed);
     return (uint32_t)(hash >> 32) | 1;
@@ -124,7 +124,7 @@ static inline uint32_t idti_index_next(const idti_tree *tree, uint32_t slot) {
 }
 
 /* NULL for an unknown key. */
-IDTI_TREE_HOT idti_index_slot *idti_tree_find(const idti_tree *tree, idti_key key) {
+IDTI_TREE_HOT idti_index_slot *idti_tree_find(const idti_tree *tree, idti_member_key key) {
     if (idti_unlikely(!tree->size))
         return NULL;
     uint32_t hash = idti_tree_hash(tree, key);
@@ -144,12 +144,12 @@ IDTI_TREE_HOT idti_index_slot *idti_tree_find(const idti_tree *tree, idti_key ke
 }
 
 /* After a failure the members are as they were. */
-int idti_tree_insert(idti_tree *tree, idti_key key, int64_t score);
+int idti_tree_insert(idti_tree *tree, idti_member_key key, int64_t score);
 int idti_tree_move(idti_tree *tree, idti_index_slot *slot, int64_t score);
 void idti_tree_remove(idti_tree *tree, idti_index_slot *slot);
 void idti_tree_clear(idti_tree *tree);
 
-static inline int idti_tree_set(idti_tree *tree, idti_key key, int64_t score) {
+static inline int idti_tree_set(idti_tree *tree, idti_member_key key, int64_t score) {
     idti_index_slot *slot = idti_tree_find(tree, key);
     return slot ? idti_tree_move(tree, slot, score) : idti_tree_insert(tree, key, score);
 }

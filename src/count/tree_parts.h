@@ -17,7 +17,7 @@ static inline void idti_member_release(const idti_tree *tree, idti_member member
 
 static inline uint32_t idti_member_hash(const idti_tree *tree, idti_member member) {
     return tree->has_records ? idti_record_of(member)->hash
-                             : idti_tree_hash(tree, (idti_key){.number = member.key});
+                             : idti_tree_hash(tree, (idti_member_key){.number = member.key});
 }
 
 /* Makes sure that one more key fits. It may move every slot. */

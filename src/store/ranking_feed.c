@@ -25,9 +25,9 @@ typedef struct loading {
     idti_tree tree;
 } loading;
 
-static idti_key key_at(const idt_store_keys *keys, size_t i) {
-    return keys->numbers ? (idti_key){.number = keys->numbers[i]}
-                         : (idti_key){.bytes = keys->bytes[i], .length = keys->lengths[i]};
+static idti_member_key key_at(const idt_store_keys *keys, size_t i) {
+    return keys->numbers ? (idti_member_key){.number = keys->numbers[i]}
+                         : (idti_member_key){.bytes = keys->bytes[i], .length = keys->lengths[i]};
 }
 
 static int take_totals(void *argument, const idt_store_keys *keys, const int64_t *totals) {
@@ -81,7 +81,7 @@ static int load_some(idt_ranking *ranking, idt_store *store, const idt_store_key
     const void **bytes = (const void **)(numbers + keys->count);
     size_t *lengths = (size_t *)(bytes + keys->count), count = 0;
     for (size_t i = 0; i < keys->count; i++) {
-        idti_key key = key_at(keys, i);
+        idti_member_key key = key_at(keys, i);
         numbers[count] = key.number;
         bytes[count] = key.bytes;
         lengths[count] = key.length;
