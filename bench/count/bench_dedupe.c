@@ -39,7 +39,8 @@ static void measure_floor(const char *name) {
     static floor_bucket buckets[FLOOR_BUCKETS];
     if (!bench_wanted(name))
         return;
-    view_stream ours = {FLOOR_LIVE, false, BENCH_RANDOM, views_open_filter(NULL, FLOOR_LIVE, IDT_KEY_NUMBER), 0, 0};
+    view_stream ours = {FLOOR_LIVE, false, BENCH_RANDOM, views_open_filter(NULL, FLOOR_LIVE, IDT_KEY_NUMBER),
+                        0,          0};
     view_stream least = {FLOOR_LIVE, false, BENCH_RANDOM, buckets, 0, 0};
     views_warm(&ours, view_check_ours);
     views_warm(&least, check_floor);

@@ -12,7 +12,8 @@ enum {
 };
 
 static inline void borrow(floor_lane *lane) {
-    for (uint64_t nobody = 0; __builtin_expect(!atomic_compare_exchange_strong(&lane->holder, &nobody, 1), 0);)
+    for (uint64_t nobody = 0;
+         __builtin_expect(!atomic_compare_exchange_strong(&lane->holder, &nobody, 1), 0);)
         nobody = 0;
 }
 

@@ -138,7 +138,8 @@ void compare_on_trace(const char *name, bool sized) {
     if (!views)
         return;
     text_filter peer;
-    idt_dedupe *filter = views_open_filter(nullptr, sized ? most_views_in_a_window(views, count) : 0, IDT_KEY_TEXT);
+    idt_dedupe *filter =
+        views_open_filter(nullptr, sized ? most_views_in_a_window(views, count) : 0, IDT_KEY_TEXT);
     replay ours{views, count, filter}, theirs{views, count, &peer};
     bench_row row{.name = name,
                   .ours = {.run = run_trace<trace_ours>, .argument = &ours},

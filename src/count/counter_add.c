@@ -47,18 +47,11 @@ __attribute__((noinline)) static int add_number_held(idt_counter *counter, uint6
     return IDT_OK;
 }
 
-/* For a key that is not in its home slot. Apart from idt_counter_add, which then saves no register: every
- * store before its atomic instruction makes that slower. */
+/* For a key that is not in its home slot or the next. Apart from idt_counter_add, which then saves no
+ * register: every store before its atomic instruction makes that slower. */
 __attribute__((noinline)) static int add_number_displaced(idt_counter *counter, uint64_t number,
-                                                          uint64_t delta, idti_lane *held, uint32_t hash) {
-    uint32_t lane = (uint32_t)(held - counter->lanes), chain = open_chain_of(counter, lane);
-    idti_key key = {.hash = hash + (UINT32_C(1) << chain % 32), .number = number}; /* from the next slot on */
-    idti_word *count;
-    if (!idti_is_direct(chain) || !idti_table_find_quickly(counter, chain, &key, &count))
-        return add_number_held(counter, number, delta, lane);
-    idti_word_add(count, delta);
-    idti_release(&held->holder, 0);
-    return IDT_OK;
+                                                          uint64_t delta, idti_lane *held) {
+    return add_number_held(counter, number, delta, (uint32_t)(held - counter->lanes));
 }
 
 __attribute__((noinline)) static int add_number_slowly(idt_counter *counter, uint64_t number,
@@ -74,16 +67,17 @@ __attribute__((noinline)) static int add_number_slowly(idt_counter *counter, uin
 
 /* Every instruction here shows in the benchmarks: the fewer, the more adds wait for memory at once. */
 IDTI_INLINE int add_number_in(idt_counter *counter, uint8_t *base, uint64_t number, uint64_t delta,
-                              uint32_t lane) {
+                              uint32_t lane, bool shared) {
     idti_lane *held = &counter->lanes[lane];
     uint32_t hash = idti_number_key(counter, number).hash;
     if (idti_unlikely(!idti_lane_try(counter, lane)))
         return add_number_slowly(counter, number, delta);
     uint32_t chain = (uint32_t)atomic_load((idti_word *)(base + IDTI_CHAINS_OFFSET) + lane);
     if (idti_likely(idti_is_direct(chain))) {
-        idti_slot *slot = idti_table_at(&(idt_counter){.base = base}, chain).slots + (hash >> chain % 32);
-        idti_prefetch_to_write(slot); /* or after a read by another processor, the line is fetched twice */
-        if (idti_likely(idti_acquire(&slot->key) == number)) {
+        idti_slot *slot = idti_hashed_slot(base, chain, hash);
+        if (shared) /* or after a read by another processor, the line is fetched twice */
+            idti_prefetch_to_write(slot);
+        if (idti_number_is_near(&slot, number)) {
             idti_word_add(&slot->count, delta);
             idti_release(&held->holder, 0);
             return IDT_OK;
@@ -93,17 +87,17 @@ IDTI_INLINE int add_number_in(idt_counter *counter, uint8_t *base, uint64_t numb
         idti_release(&held->holder, 0);
         return IDT_OK;
     }
-    return add_number_displaced(counter, number, delta, held, hash);
+    return add_number_displaced(counter, number, delta, held);
 }
 
 __attribute__((noinline)) static int add_number_in_lane(idt_counter *counter, uint64_t number, uint64_t delta,
                                                         uint32_t lane) {
-    return add_number_in(counter, counter->base, number, delta, lane);
+    return add_number_in(counter, counter->base, number, delta, lane, true);
 }
 
 __attribute__((noinline)) static int add_number_in_second_lane(idt_counter *counter, uint64_t number,
                                                                uint64_t delta) {
-    return add_number_in(counter, counter->base, number, delta, 1);
+    return add_number_in(counter, counter->base, number, delta, 1, true);
 }
 
 int idt_counter_add(idt_counter *counter, uint64_t key, int64_t delta) {
@@ -122,8 +116,9 @@ int idt_counter_add(idt_counter *counter, uint64_t key, int64_t delta) {
             return add_number_in_second_lane(counter, key, (uint64_t)delta);
         if (lane)
             return add_number_in_lane(counter, key, (uint64_t)delta, lane);
+        return add_number_in(counter, base, key, (uint64_t)delta, 0, true);
     }
-    return add_number_in(counter, base, key, (uint64_t)delta, 0);
+    return add_number_in(counter, base, key, (uint64_t)delta, 0, false);
 }
 
 __attribute__((noinline)) static int add_bytes_held(idt_counter *counter, const void *bytes, size_t length,
@@ -143,21 +138,49 @@ __attribute__((noinline)) static int add_bytes_slowly(idt_counter *counter, cons
     return add_bytes_held(counter, bytes, length, delta, idti_byte_key(counter, bytes, length).hash, lane);
 }
 
+IDTI_INLINE int add_bytes_directly(idt_counter *counter, const void *bytes, size_t length, uint64_t delta,
+                                   uint32_t hash, uint32_t lane) {
+    if (!bytes)
+        __builtin_unreachable();
+    uint32_t chain = open_chain_of(counter, lane);
+    idti_key key = {.hash = hash, .bytes = bytes, .length = length};
+    idti_word *count;
+    if (idti_unlikely(!idti_is_direct(chain) || !idti_table_find_quickly(counter, chain, &key, &count)))
+        return add_bytes_held(counter, bytes, length, delta, hash, lane);
+    idti_word_add(count, delta);
+    idti_lane_return(counter, lane);
+    return IDT_OK;
+}
+
+/* Apart from the delayed add, which then saves fewer registers. */
+__attribute__((noinline)) static int add_bytes_now(idt_counter *counter, const void *bytes, size_t length,
+                                                   uint64_t delta, uint32_t hash, uint32_t lane) {
+    return length == 16 ? add_bytes_directly(counter, bytes, 16, delta, hash, lane)
+                        : add_bytes_directly(counter, bytes, length, delta, hash, lane);
+}
+
 IDTI_INLINE int add_bytes(idt_counter *counter, const void *bytes, size_t length, uint64_t delta) {
-    uint32_t lane = 0;
-    if (idti_unlikely(idti_acquire(&counter->state->spread)))
-        lane = idti_home_lane(counter, idti_processor(counter->processor_place));
     idti_key key = idti_byte_key(counter, bytes, length);
+    uint32_t lane = 0;
+    if (idti_unlikely(idti_acquire(&counter->state->spread))) {
+        unsigned processor = (unsigned)idti_processor_at(counter->processor_place);
+        if (idti_unlikely(processor >= IDTI_HOMES))
+            return add_bytes_slowly(counter, bytes, length, delta);
+        lane = idti_home_lane(counter, processor);
+    }
     if (idti_unlikely(!idti_lane_try(counter, lane)))
         return add_bytes_slowly(counter, bytes, length, delta);
     uint32_t chain = open_chain_of(counter, lane);
-    idti_word *count;
-    if (idti_is_direct(chain) && idti_likely(idti_table_find_quickly(counter, chain, &key, &count)))
-        idti_word_add(count, delta);
-    else if (idti_unlikely(!(chain & IDTI_DELAYING) || !idti_backlog_add(counter, chain, &key, delta)))
-        return add_bytes_held(counter, bytes, length, delta, key.hash, lane);
+    if (!(chain & IDTI_DELAYING) || idti_unlikely(!idti_backlog_add(counter, chain, &key, delta)))
+        return add_bytes_now(counter, bytes, length, delta, key.hash, lane);
     idti_lane_return(counter, lane);
     return IDT_OK;
+}
+
+/* Within a known range of lengths, the compiler keeps only that part of the hash and unrolls the copy. */
+__attribute__((noinline, flatten)) static int add_16_bytes(idt_counter *counter, const void *bytes,
+                                                           uint64_t delta) {
+    return add_bytes(counter, bytes, 16, delta);
 }
 
 __attribute__((noinline)) static int add_any_bytes(idt_counter *counter, const void *bytes, size_t length,
@@ -165,16 +188,14 @@ __attribute__((noinline)) static int add_any_bytes(idt_counter *counter, const v
     return add_bytes(counter, bytes, length, delta);
 }
 
-/* Within a known range of lengths, the compiler keeps only that part of the hash and unrolls the compare. */
 __attribute__((flatten)) int idt_counter_add_key(idt_counter *counter, const void *key, size_t length,
                                                  int64_t delta) {
+    if (idti_likely(counter && key && counter->key_kind == IDT_KEY_TEXT && length > 16 && length <= 32))
+        return add_bytes(counter, key, length, (uint64_t)delta);
     if (idti_unlikely(!counter || !idti_byte_key_fits(counter->key_kind, key, length)))
         return add_bytes_slowly(counter, key, length, (uint64_t)delta);
-    if (length == 16)
-        return add_bytes(counter, key, 16, (uint64_t)delta);
-    if (length > 16 && length <= 32)
-        return add_bytes(counter, key, length, (uint64_t)delta);
-    return add_any_bytes(counter, key, length, (uint64_t)delta);
+    return length == 16 ? add_16_bytes(counter, key, (uint64_t)delta)
+                        : add_any_bytes(counter, key, length, (uint64_t)delta);
 }
 
 IDTI_INLINE idti_key key_with_hash(const idti_keys *keys, size_t index, uint32_t hash) {

@@ -43,67 +43,104 @@ bool idti_backlog_suits(const idt_counter *counter, const idti_table *table) {
                                                       (uint64_t)table->units * IDTI_UNIT_WORDS;
 }
 
-/* The key's count, which is made 0 if the key is new. NULL in a damaged table. */
-IDTI_INLINE idti_word *count_for(const idt_counter *counter, const idti_table *table, const idti_key *key) {
+/* The count of an entry's key, which is made 0 if the key is new. NULL after damage. */
+__attribute__((noinline)) static idti_word *count_for(const idt_counter *counter, const idti_table *table,
+                                                      size_t at, size_t used) {
+    idti_key key;
     idti_slot *vacant;
-    idti_word *count = idti_table_find(counter, table, key, &vacant);
-    return count ? count : idti_table_insert(table, vacant, key, 0) ? &vacant->count : NULL;
+    if (!entry_key(counter->key_kind, (const uint64_t *)idti_backlog_of(table)->words, at, used, &key))
+        return NULL;
+    idti_word *count = idti_table_find(counter, table, &key, &vacant);
+    return count ? count : idti_table_insert(table, vacant, &key, 0) ? &vacant->count : NULL;
+}
+
+/* The hash's home, or else the slot after it. There is no branch, as that would often be guessed wrong. */
+IDTI_INLINE idti_slot *likely_slot(idti_slot *home, uint32_t hash) {
+    return home + (idti_acquire(&home->key) >> 32 != hash);
 }
 
 /* The slots are here by now, so their records can be asked for. */
-IDTI_INLINE void prefetch_records(const idti_table *table, const uint64_t *words, size_t used) {
-    for (size_t at = 0; at + IDTI_ENTRY_KEY < used;) {
+static void prefetch_records(const idti_table *table, const uint64_t *words, size_t used) {
+    idti_slot *slots = table->slots;
+    unsigned shift = 32 - table->order;
+    for (size_t at = 0, length; at + IDTI_ENTRY_KEY < used; at += IDTI_ENTRY_KEY + length) {
         uint32_t hash = (uint32_t)words[at + IDTI_ENTRY_HASH];
-        const idti_slot *slot = &table->slots[hash >> (32 - table->order)];
-        slot += idti_acquire(&slot->key) >> 32 != hash; /* most keys are at home or next door */
-        const idti_word *record = table->words + (uint32_t)idti_acquire(&slot->key);
-        size_t record_words = idti_record_words((uint16_t)words[at + IDTI_ENTRY_KEY]);
+        const idti_word *record =
+            &slots->key + (uint32_t)idti_acquire(&likely_slot(&slots[hash >> shift], hash)->key);
+        length = idti_record_words((uint16_t)words[at + IDTI_ENTRY_KEY]);
         __builtin_prefetch(record);
-        __builtin_prefetch(record + record_words - 1);
-        at += IDTI_ENTRY_KEY + record_words;
+        __builtin_prefetch(record + length - 1);
     }
 }
 
-IDTI_INLINE bool fold(const idt_counter *counter, uint32_t kind, uint32_t chain, uint32_t units) {
-    const idt_counter near = {.base = counter->base, .state = counter->state}; /* stays in registers */
-    idti_table table = idti_table_at(&near, chain);
-    table.units = units;
-    idti_backlog *backlog = idti_backlog_of(&table);
-    const uint64_t *words = (const uint64_t *)backlog->words;
-    uint64_t state = idti_acquire(&backlog->state);
-    size_t at = moving_entry(state), used = words_used(state);
-    idti_key key;
-    idti_word *count;
-    if (idti_unlikely(at)) {
-        size_t moving = at - 1;
-        if (!(at = entry_key(kind, words, moving, used, &key)) || !(count = count_for(&near, &table, &key)))
+IDTI_INLINE bool same_records(const idti_word *record, const uint64_t *other, size_t words) {
+    uint64_t difference = idti_acquire(record) ^ *other;
+    while (--words)
+        difference |= idti_acquire(record + words) ^ other[words];
+    return difference == 0;
+}
+
+/* Moves the entries from `at` on into the slots. */
+IDTI_INLINE bool fold_from(const idt_counter *counter, const idti_table *table, size_t at, size_t used,
+                           bool numbers) {
+    idti_slot *slots = table->slots;
+    idti_backlog *backlog = idti_backlog_of(table);
+    unsigned shift = 32 - table->order;
+    uint64_t state = (idti_acquire(&backlog->state) >> 32 << 32) + used + (1 << MOVING_SHIFT);
+    size_t table_words = (size_t)table->units * IDTI_UNIT_WORDS;
+    for (size_t length; at + IDTI_ENTRY_KEY < used; at += IDTI_ENTRY_KEY + length) {
+        const uint64_t *entry = (const uint64_t *)backlog->words + at;
+        uint32_t hash = (uint32_t)entry[IDTI_ENTRY_HASH];
+        idti_slot *slot = &slots[hash >> shift];
+        bool found;
+        if (numbers) {
+            length = 1;
+            found = idti_number_is_near(&slot, entry[IDTI_ENTRY_KEY]);
+        } else {
+            length = idti_record_words((uint16_t)entry[IDTI_ENTRY_KEY]);
+            slot = likely_slot(slot, hash);
+            size_t record = (uint32_t)idti_acquire(&slot->key);
+            found = slot != (idti_slot *)backlog && record && record + length <= table_words &&
+                    at + IDTI_ENTRY_KEY + length <= used &&
+                    same_records(&slots->key + record, entry + IDTI_ENTRY_KEY, length);
+        }
+        idti_word *count = idti_likely(found) ? &slot->count : count_for(counter, table, at, used);
+        if (idti_unlikely(!count))
             return false;
-        idti_release(count, words[moving + IDTI_ENTRY_SUM]);
-    } else if (kind != IDT_KEY_NUMBER) {
-        prefetch_records(&table, words, used);
-    }
-    state = state >> 32 << 32;
-    for (size_t next; at < used; at = next) {
-        if (!(next = entry_key(kind, words, at, used, &key)))
-            return false;
-        if (idti_unlikely(!idti_table_find_quickly(&near, chain, &key, &count)) &&
-            !(count = count_for(&near, &table, &key)))
-            return false;
-        uint64_t sum = idti_acquire(count) + words[at + IDTI_ENTRY_DELTA];
+        uint64_t sum = idti_acquire(count) + entry[IDTI_ENTRY_DELTA];
         idti_release(&backlog->words[at + IDTI_ENTRY_SUM], sum);
-        idti_release(&backlog->state, state + used + ((at + 1) << MOVING_SHIFT));
+        idti_release(&backlog->state, state + (at << MOVING_SHIFT));
         idti_release(count, sum);
     }
-    idti_release(&backlog->state, state + (UINT64_C(1) << 32));
+    return at == used;
+}
+
+static bool fold(const idt_counter *counter, const idti_table *table) {
+    idti_backlog *backlog = idti_backlog_of(table);
+    const uint64_t *words = (const uint64_t *)backlog->words;
+    uint64_t state = idti_acquire(&backlog->state);
+    size_t at = 0, used = words_used(state);
+    bool numbers = counter->key_kind == IDT_KEY_NUMBER;
+    if (moving_entry(state)) {
+        size_t moving = moving_entry(state) - 1;
+        idti_word *count = count_for(counter, table, moving, used);
+        if (!count)
+            return false;
+        idti_release(count, words[moving + IDTI_ENTRY_SUM]);
+        at = entry_key(counter->key_kind, words, moving, used, &(idti_key){0});
+    } else if (!numbers) {
+        prefetch_records(table, words, used);
+    }
+    if (!(numbers ? fold_from(counter, table, at, used, true) : fold_from(counter, table, at, used, false)))
+        return false;
+    idti_release(&backlog->state, ((state >> 32) + 1) << 32);
     return true;
 }
 
 int idti_backlog_fold(idt_counter *counter, uint32_t lane, uint32_t chain, bool go_on) {
     idti_table table;
     chain &= ~IDTI_DELAYING;
-    if (!idti_walk_next(counter, &(idti_walk){.next = chain}, &table) ||
-        !(counter->key_kind == IDT_KEY_NUMBER ? fold(counter, IDT_KEY_NUMBER, chain, table.units)
-                                              : fold(counter, IDT_KEY_TEXT, chain, table.units)))
+    if (!idti_walk_next(counter, &(idti_walk){.next = chain}, &table) || !fold(counter, &table))
         return idti_counter_damaged(counter, "table");
     if (!go_on || !idti_backlog_suits(counter, &table))
         atomic_fetch_and(&counter->chains[lane], ~(uint64_t)IDTI_DELAYING);

@@ -121,10 +121,14 @@ __attribute__((noinline)) static int sum_all_tables(const idt_counter *counter, 
     }
 }
 
+IDTI_INLINE bool is_one_open_table(uint64_t chains) {
+    return !(chains & ~(IDTI_SETTLED | (INT32_MAX - IDTI_CHAINED)));
+}
+
 /* Between flushes a lane has one table at most, and its chains word alone says where. False otherwise, and
  * for the rare key that the quick search cannot rule out. */
 IDTI_INLINE bool sum_lane(const idt_counter *counter, uint64_t chains, const idti_key *key, uint64_t *sum) {
-    if (idti_unlikely(chains & ~(IDTI_SETTLED | (INT32_MAX - IDTI_CHAINED))))
+    if (idti_unlikely(!is_one_open_table(chains)))
         return false;
     uint32_t chain = (uint32_t)chains;
     idti_word *count;
@@ -185,23 +189,46 @@ __attribute__((noinline)) static int pending_in_all_lanes(idt_counter *counter, 
     return sum_open_tables(counter, &hashed, delta) ? IDT_OK : pending_slowly(counter, key, delta);
 }
 
+IDTI_INLINE bool sum_near(uint8_t *base, uint32_t lane, uint64_t key, uint32_t hash, uint64_t *sum) {
+    uint64_t chains = atomic_load((idti_word *)(base + IDTI_CHAINS_OFFSET) + lane);
+    if (idti_unlikely(!(uint32_t)chains || !is_one_open_table(chains)))
+        return false;
+    idti_slot *slot = idti_hashed_slot(base, (uint32_t)chains, hash);
+    if (!idti_number_is_near(&slot, key))
+        return false;
+    *sum += idti_acquire(&slot->count);
+    return true;
+}
+
+/* A busy key is near its home in every lane. With a constant number of them, this has no loop. */
+IDTI_INLINE int pending_near(idt_counter *counter, uint64_t key, int64_t *delta, uint64_t version,
+                             uint32_t lanes) {
+    uint8_t *base = counter->base;
+    uint32_t hash = idti_number_key(counter, key).hash;
+    uint64_t sum = 0;
+    if (idti_unlikely(!sum_near(base, 0, key, hash, &sum) ||
+                      (lanes == 2 && !sum_near(base, 1, key, hash, &sum)) ||
+                      atomic_load(&((idti_counter_state *)(base + IDTI_STATE_OFFSET))->version) != version))
+        return pending_in_all_lanes(counter, key, delta);
+    *delta = (int64_t)sum;
+    return IDT_OK;
+}
+
+__attribute__((noinline)) static int pending_in_two_lanes(idt_counter *counter, uint64_t key, int64_t *delta,
+                                                          uint64_t version) {
+    return pending_near(counter, key, delta, version, 2);
+}
+
 int idt_counter_pending(idt_counter *counter, uint64_t key, int64_t *delta) {
     if (idti_unlikely(!counter || !delta || counter->key_kind != IDT_KEY_NUMBER))
         return pending_slowly(counter, key, delta);
-    /* While writers have never collided there is one lane. */
-    const idt_counter near = {.base = counter->base,
-                              .state = (idti_counter_state *)(counter->base + IDTI_STATE_OFFSET)};
-    idti_view view = {.version = atomic_load(&near.state->version)};
-    if (idti_unlikely(atomic_load(&near.state->lane_count) != 1))
-        return pending_in_all_lanes(counter, key, delta);
-    idti_key hashed = idti_number_key(counter, key);
-    uint64_t sum = 0;
-    if (idti_unlikely(
-            !sum_lane(&near, atomic_load((idti_word *)(near.base + IDTI_CHAINS_OFFSET)), &hashed, &sum) ||
-            !idti_view_holds(&near, &view)))
-        return pending_slowly(counter, key, delta);
-    *delta = (int64_t)sum;
-    return IDT_OK;
+    idti_counter_state *state = (idti_counter_state *)(counter->base + IDTI_STATE_OFFSET);
+    uint64_t version = atomic_load(&state->version);
+    uint32_t lanes = atomic_load(&state->lane_count);
+    if (idti_likely(lanes == 1))
+        return pending_near(counter, key, delta, version, 1);
+    return lanes == 2 ? pending_in_two_lanes(counter, key, delta, version)
+                      : pending_in_all_lanes(counter, key, delta);
 }
 
 int idt_counter_pending_key(idt_counter *counter, const void *key, size_t length, int64_t *delta) {

@@ -58,9 +58,11 @@ typedef struct idti_key {
     size_t length;
 } idti_key;
 
-/* Two rounds: after one, some seeds would put sequential and strided keys into runs. */
+/* The top half of the product with the odd seed tells keys apart. Alone, some seeds would put sequential and
+ * strided keys into runs. */
 IDTI_INLINE idti_key idti_number_key(const idt_counter *counter, uint64_t number) {
-    return (idti_key){.hash = (uint32_t)idti_fold(number, counter->seed) * 0x9e3779b1, .number = number};
+    uint32_t top = (uint32_t)(number * counter->seed >> 32);
+    return (idti_key){.hash = (top ^ top >> 15) * 0x9e3779b1, .number = number};
 }
 
 IDTI_INLINE idti_key idti_byte_key(const idt_counter *counter, const void *bytes, size_t length) {
@@ -192,6 +194,19 @@ IDTI_INLINE bool idti_table_find_quickly(const idt_counter *counter, uint32_t re
     }
 }
 
+/* Where the hash points, in fewer instructions than by way of idti_table_at. */
+IDTI_INLINE idti_slot *idti_hashed_slot(uint8_t *base, uint32_t reference, uint32_t hash) {
+    size_t first = (size_t)(reference & ~UINT32_C(63)) * (IDTI_UNIT / sizeof(idti_slot) / 64);
+    return (idti_slot *)base + (first + (hash >> reference % 32));
+}
+
+/* Is the number in this slot, as most are, or else in the next? No loop, so its callers save no register. */
+IDTI_INLINE bool idti_number_is_near(idti_slot **slot, uint64_t number) {
+    return idti_likely(idti_acquire(&(*slot)->key) == number) ||
+           ((uintptr_t)++ * slot % 4096 &&
+            idti_acquire(&(*slot)->key) == number); /* a table ends with a page */
+}
+
 IDTI_INLINE void idti_prefetch_to_write(const idti_slot *slot) {
 #ifdef __x86_64__
     __asm__("prefetchw %0" : : "m"(*slot)); /* the builtin makes it a read in a generic build */
@@ -213,6 +228,7 @@ IDTI_INLINE void idti_word_add(idti_word *word, uint64_t amount) {
 IDTI_INLINE void idti_record_write(idti_word *record, const idti_key *key) {
     size_t last = (key->length + 7) / 8;
     idti_release(record, key->length);
+#pragma GCC unroll 3
     for (size_t i = 1; i < last; i++)
         idti_release(record + i, idti_word_of(key->bytes, i - 1));
     if (last)

@@ -1,6 +1,7 @@
 /* The counter in one thread: what each call does, and what it refuses. */
 #include "support/counters.h"
 
+#include "count/counter_table.h"
 #include "count/sort.h"
 
 static idt_batch *take(idt_counter *counter) {
@@ -169,6 +170,29 @@ static void add_many_equals_single_adds(void **state) {
     assert_ok(idt_counter_close(counter));
 }
 
+/* Random keys pass 0.83 slots each on their way into a full table. */
+static void regular_keys_spread_under_any_seed(void **state) {
+    (void)state;
+    static const uint64_t strides[] = {1, 1000, 4096, 1 << 22, UINT64_C(1) << 32};
+    enum {
+        ORDER = 13
+    };
+    uint64_t random = 1;
+    for (size_t round = 0; round < 100 * COUNT_OF(strides); round++) {
+        idt_counter seeded = {.seed = test_random(&random) | UINT64_C(1) << 63 | 1};
+        bool used[1 << ORDER] = {false};
+        uint64_t passed = 0;
+        for (uint64_t i = 1; i <= idti_table_limit(ORDER); i++) {
+            size_t slot =
+                idti_number_key(&seeded, i * strides[round % COUNT_OF(strides)]).hash >> (32 - ORDER);
+            for (; used[slot]; passed++)
+                slot = (slot + 1) % COUNT_OF(used);
+            used[slot] = true;
+        }
+        assert_in_range(passed, 0, 2 * idti_table_limit(ORDER));
+    }
+}
+
 static void the_sort_orders_every_pattern(void **state) {
     (void)state;
     enum {
@@ -306,6 +330,7 @@ int main(void) {
         cmocka_unit_test(deltas_that_cancel_make_no_batch_and_no_gap),
         cmocka_unit_test(random_use_matches_a_model),
         cmocka_unit_test(add_many_equals_single_adds),
+        cmocka_unit_test(regular_keys_spread_under_any_seed),
         cmocka_unit_test(the_sort_orders_every_pattern),
         cmocka_unit_test(bad_options_are_named),
         cmocka_unit_test(bad_calls_are_named_and_change_nothing),
