@@ -16,6 +16,7 @@ bench-ffi: prepare-ffi ## install each language's usual packages and time the bi
 
 prepare-ffi: ffi-prefix $(BUILD)/npm/installed $(FFI_BENCH)
 	@env $(FFI_ENVIRONMENT) bench/ffi/prepare
+	@$(MAKE) $(PYTHON_NATIVE)
 
 run-ffi: $(FFI_BENCH)
 	@env $(FFI_ENVIRONMENT) $(FFI_BENCH) --json $(FFI_BENCH).json $(ARGS)

@@ -10,11 +10,13 @@ import uuid_utils
 
 sqids = idtally.Sqids()
 do_nothing, NULL = idtally.lib.idt_sqids_close, idtally._ffi.NULL
+uuid7_by_cffi = idtally._generator(idtally.lib.idt_uuid7_text, idtally.lib.IDT_UUID_TEXT_SIZE)
 numbers = list(range(1_000_000, 1_000_256))
 
 # Each routine, and the length of its result.
 routines: dict[str, tuple[Callable[[], Sized], int]] = {
     "uuid7": (lambda: idtally.uuid7(), 36),
+    "uuid7-by-cffi": (lambda: uuid7_by_cffi(), 36),
     "uuid7/256": (lambda: idtally.uuid7_many(256), 256),
     "uuid7@stdlib": (lambda: str(uuid.uuid7()), 36),  # type: ignore[attr-defined]
     "uuid7@uuid-utils": (lambda: str(uuid_utils.uuid7()), 36),

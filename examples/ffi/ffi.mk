@@ -11,7 +11,15 @@ FFI_ENVIRONMENT := LD_LIBRARY_PATH=$(FFI_PREFIX)/lib LIBRARY_PATH=$(FFI_PREFIX)/
 
 in_folder = cd $1 && env $(FFI_ENVIRONMENT)
 
-FFI_TEST_python := $(FFI_PYTHON) -B -m unittest
+PYTHON_CPPFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags python3 2>/dev/null))
+LINT_CPPFLAGS += $(PYTHON_CPPFLAGS)
+PYTHON_NATIVE := $(FFI_BUILD)/native/idtally_native.abi3.so
+$(PYTHON_NATIVE): examples/ffi/python/idtally_native.c ffi-prefix
+	@mkdir -p $(@D)
+	@$(LINK) -shared -fPIC $(PYTHON_CPPFLAGS) -I$(FFI_PREFIX)/include -o $@ $< -L$(FFI_PREFIX)/lib -lidtally
+
+FFI_TEST_python := sh -c '$(FFI_PYTHON) -B -m unittest && \
+    PYTHONPATH=$(dir $(PYTHON_NATIVE)) $(FFI_PYTHON) -B -m unittest test_idtally.Ids'
 FFI_TEST_node := node --test
 FFI_TEST_go := go test -count=1
 FFI_TEST_php := phpunit --do-not-cache-result IdtallyTest.php
@@ -23,6 +31,7 @@ ffi-prefix: all
 
 test-ffi: $(FFI_LANGUAGES:%=test-ffi-%) ## test the bindings in examples/ffi (needs their languages)
 test-ffi-node: $(BUILD)/npm/installed
+test-ffi-python: $(PYTHON_NATIVE)
 test-ffi-%: ffi-prefix
 	@$(call in_folder,examples/ffi/$*) $(FFI_TEST_$*)
 

@@ -6,6 +6,7 @@ Every object may be shared between threads; close it last.
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -76,11 +77,17 @@ uuid7 = _generator(lib.idt_uuid7_text, lib.IDT_UUID_TEXT_SIZE)
 ulid = _generator(lib.idt_ulid_text, lib.IDT_ULID_TEXT_SIZE)
 
 
-def typeid(prefix: str) -> str:
+def typeid(prefix: str, /) -> str:
     text = _new(_TEXT)
     _check(lib.idt_typeid(_c_text(prefix), text))
     made: str = _string(text).decode()
     return made
+
+
+with contextlib.suppress(ModuleNotFoundError):
+    import idtally_native as _native
+
+    uuid4, uuid7, ulid, typeid = _native.uuid4, _native.uuid7, _native.ulid, _native.typeid
 
 
 def uuid7_many(count: int) -> list[str]:

@@ -1,6 +1,7 @@
 import contextlib
 import gc
 import http.client
+import importlib.util
 import json
 import os
 import signal
@@ -36,6 +37,11 @@ class Case(unittest.TestCase):
 
 
 class Ids(Case):
+    def test_the_extension_is_used_where_it_is_found(self):
+        native = importlib.util.find_spec("idtally_native") is not None
+        self.assertEqual(idtally.uuid4.__module__, "idtally_native" if native else "idtally")
+        self.assertEqual(uuid.UUID(idtally.uuid4()).version, 4)
+
     def test_generated_ids_have_their_form_and_rise(self):
         self.assertEqual(uuid.UUID(idtally.uuid4()).version, 4)
         for form, ids in [
