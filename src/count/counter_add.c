@@ -1,47 +1,18 @@
-/* The add calls. counter.h has the invariants. What is common is inline here; the rest is in counter_lane.c.
- */
+/* The calls that add one key. counter.h has the invariants. What is common is inline here; the rest is in
+ * counter_lane.c. */
 #include "count/counter_backlog.h"
 #include "count/counter_lane.h"
-
-enum {
-    BLOCK = 1024, /* keys added before the lane is given back, so that a take waits only microseconds */
-    AHEAD = 32
-};
-
-__attribute__((cold)) static int refuse(idt_counter *counter, size_t adds, int status) {
-    atomic_fetch_add_explicit(&counter->state->refused_adds, adds, memory_order_relaxed); /* a statistic */
-    return status;
-}
-
-/* False if it takes more than the chain's first table. */
-IDTI_INLINE bool add_in_place(idt_counter *counter, uint32_t chain, const idti_key *key, uint64_t delta) {
-    if (idti_unlikely(!idti_is_direct(chain)))
-        return false;
-    idti_table table = idti_table_at(counter, chain);
-    idti_slot *vacant;
-    idti_word *count = idti_table_find(counter, &table, key, &vacant);
-    if (idti_likely(count)) {
-        idti_word_add(count, delta);
-        return true;
-    }
-    return !key->bytes && !(chain & IDTI_CHAINED) && idti_table_insert(&table, vacant, key, delta);
-}
-
-/* With its flag. */
-IDTI_INLINE uint32_t open_chain_of(const idt_counter *counter, uint32_t lane) {
-    return (uint32_t)atomic_load(&counter->chains[lane]);
-}
 
 static int finish_add(idt_counter *counter, uint32_t lane, const idti_key *key, uint64_t delta) {
     int status = idti_lane_add(counter, lane, key, delta);
     idti_lane_return(counter, lane);
-    return status == IDT_OK ? IDT_OK : refuse(counter, 1, status);
+    return status == IDT_OK ? IDT_OK : idti_refuse_adds(counter, 1, status);
 }
 
 __attribute__((noinline)) static int add_number_held(idt_counter *counter, uint64_t number, uint64_t delta,
                                                      uint32_t lane) {
     idti_key key = idti_number_key(counter, number);
-    if (!add_in_place(counter, open_chain_of(counter, lane), &key, delta))
+    if (!idti_add_in_place(counter, idti_lane_chain(counter, lane), &key, delta))
         return finish_add(counter, lane, &key, delta);
     idti_lane_return(counter, lane);
     return IDT_OK;
@@ -62,7 +33,8 @@ __attribute__((noinline)) static int add_number_slowly(idt_counter *counter, uin
     int status = idti_number_key_check(counter->key_kind);
     if (status == IDT_OK)
         status = idti_lane_borrow(counter, &lane);
-    return status == IDT_OK ? add_number_held(counter, number, delta, lane) : refuse(counter, 1, status);
+    return status == IDT_OK ? add_number_held(counter, number, delta, lane)
+                            : idti_refuse_adds(counter, 1, status);
 }
 
 /* Every instruction here shows in the benchmarks: the fewer, the more adds wait for memory at once. */
@@ -134,7 +106,7 @@ __attribute__((noinline)) static int add_bytes_slowly(idt_counter *counter, cons
     uint32_t lane;
     int status = idti_byte_key_check(counter->key_kind, bytes, length);
     if (status != IDT_OK || (status = idti_lane_borrow(counter, &lane)) != IDT_OK)
-        return refuse(counter, 1, status);
+        return idti_refuse_adds(counter, 1, status);
     return add_bytes_held(counter, bytes, length, delta, idti_byte_key(counter, bytes, length).hash, lane);
 }
 
@@ -142,7 +114,7 @@ IDTI_INLINE int add_bytes_directly(idt_counter *counter, const void *bytes, size
                                    uint32_t hash, uint32_t lane) {
     if (!bytes)
         __builtin_unreachable();
-    uint32_t chain = open_chain_of(counter, lane);
+    uint32_t chain = idti_lane_chain(counter, lane);
     idti_key key = {.hash = hash, .bytes = bytes, .length = length};
     idti_word *count;
     if (idti_unlikely(!idti_is_direct(chain) || !idti_table_find_quickly(counter, chain, &key, &count)))
@@ -170,7 +142,7 @@ IDTI_INLINE int add_bytes(idt_counter *counter, const void *bytes, size_t length
     }
     if (idti_unlikely(!idti_lane_try(counter, lane)))
         return add_bytes_slowly(counter, bytes, length, delta);
-    uint32_t chain = open_chain_of(counter, lane);
+    uint32_t chain = idti_lane_chain(counter, lane);
     if (!(chain & IDTI_DELAYING) || idti_unlikely(!idti_backlog_add(counter, chain, &key, delta)))
         return add_bytes_now(counter, bytes, length, delta, key.hash, lane);
     idti_lane_return(counter, lane);
@@ -196,113 +168,4 @@ __attribute__((flatten)) int idt_counter_add_key(idt_counter *counter, const voi
         return add_bytes_slowly(counter, key, length, (uint64_t)delta);
     return length == 16 ? add_16_bytes(counter, key, (uint64_t)delta)
                         : add_any_bytes(counter, key, length, (uint64_t)delta);
-}
-
-IDTI_INLINE idti_key key_with_hash(const idti_keys *keys, size_t index, uint32_t hash) {
-    return keys->are_bytes ? (idti_key){hash, 0, keys->bytes[index], keys->lengths[index]}
-                           : (idti_key){hash, keys->numbers[index], NULL, 0};
-}
-
-/* Adds the keys from `i` to `end` while they are in the chain's first table, and returns where it stopped. If
- * `ahead`, it hashes each key and asks for its slot AHEAD keys before it is needed, so that many fetches from
- * memory are under way at once. */
-IDTI_INLINE size_t add_known_keys(const idt_counter *counter, uint32_t chain, const idti_keys *keys,
-                                  const int64_t *deltas, uint32_t *hashes, size_t i, size_t end, bool ahead) {
-    const idt_counter near = {.base = counter->base, .state = counter->state, .seed = counter->seed};
-    const idti_keys all = *keys; /* these copies stay in registers */
-    idti_table table = idti_table_at(&near, chain);
-    _Pragma("GCC unroll 2") for (; i < end; i++) {
-        if (ahead) {
-            hashes[i + AHEAD] = idti_key_at(&near, &all, i + AHEAD).hash;
-            __builtin_prefetch(&table.slots[hashes[i + AHEAD] >> chain % 32], 1);
-        }
-        idti_key key = key_with_hash(&all, i, hashes[i]);
-        idti_word *count;
-        if (idti_unlikely(!idti_table_find_quickly(&near, chain, &key, &count)))
-            break;
-        idti_word_add(count, deltas ? (uint64_t)deltas[i] : 1);
-    }
-    return i;
-}
-
-IDTI_INLINE size_t add_known_block(const idt_counter *counter, uint32_t chain, const idti_keys *keys,
-                                   const int64_t *deltas, uint32_t *hashes, size_t i) {
-    size_t last_ahead = keys->count > AHEAD ? keys->count - AHEAD : 0;
-    i = add_known_keys(counter, chain, keys, deltas, hashes, i, last_ahead, true);
-    return i < last_ahead ? i : add_known_keys(counter, chain, keys, deltas, hashes, i, keys->count, false);
-}
-
-/* Adds up to BLOCK keys to a borrowed lane, and counts them in `*done`. */
-IDTI_INLINE int add_block(idt_counter *counter, uint32_t lane, const idti_keys *keys, const int64_t *deltas,
-                          size_t *done) {
-    uint32_t chain = open_chain_of(counter, lane), hashes[BLOCK];
-    idti_slot *slots = idti_table_at(counter, idti_open_chain(chain)).slots;
-    for (size_t i = 0; i < keys->count && i < AHEAD; i++) {
-        hashes[i] = idti_key_at(counter, keys, i).hash;
-        __builtin_prefetch(&slots[chain ? hashes[i] >> chain % 32 : 0], 1);
-    }
-    int status = IDT_OK;
-    size_t i = 0;
-    for (;; i++) {
-        /* A backlog would only be in the way. */
-        if (chain & IDTI_DELAYING && (status = idti_backlog_fold(counter, lane, chain, false)) != IDT_OK)
-            break;
-        chain = idti_open_chain(chain);
-        if (chain)
-            i = deltas ? add_known_block(counter, chain, keys, deltas, hashes, i)
-                       : add_known_block(counter, chain, keys, NULL, hashes, i);
-        else if (i + AHEAD < keys->count)
-            hashes[i + AHEAD] = idti_key_at(counter, keys, i + AHEAD).hash;
-        if (i == keys->count)
-            break;
-        idti_key key = key_with_hash(keys, i, hashes[i]);
-        uint64_t delta = deltas ? (uint64_t)deltas[i] : 1;
-        if (add_in_place(counter, chain, &key, delta))
-            continue;
-        if ((status = idti_lane_add(counter, lane, &key, delta)) != IDT_OK)
-            break;
-        chain = open_chain_of(counter, lane);
-    }
-    *done += i;
-    return status;
-}
-
-IDTI_INLINE idti_keys block_from(const idti_keys *keys, size_t start) {
-    size_t count = keys->count - start < BLOCK ? keys->count - start : BLOCK;
-    return keys->are_bytes ? (idti_keys){count, true, NULL, keys->bytes + start, keys->lengths + start}
-                           : (idti_keys){count, false, keys->numbers + start, NULL, NULL};
-}
-
-IDTI_INLINE int add_many(idt_counter *counter, const idti_keys *keys, const int64_t *deltas,
-                         size_t *accepted) {
-    if (accepted)
-        *accepted = 0;
-    if (!counter)
-        return idti_fail_null("counter");
-    idti_keys checked = *keys;
-    int status = idti_keys_check(counter->key_kind, &checked);
-    size_t done = 0;
-    while (status == IDT_OK && done < keys->count) {
-        uint32_t lane;
-        if ((status = idti_lane_borrow(counter, &lane)) != IDT_OK)
-            break;
-        idti_keys block = block_from(keys, done);
-        status = add_block(counter, lane, &block, deltas ? deltas + done : NULL, &done);
-        idti_lane_return(counter, lane);
-    }
-    if (accepted)
-        *accepted = done;
-    return status == IDT_OK ? IDT_OK : refuse(counter, keys->count - done, status);
-}
-
-int idt_counter_add_many(idt_counter *counter, const uint64_t *keys, const int64_t *deltas, size_t count,
-                         size_t *accepted) {
-    return add_many(counter, &(idti_keys){.count = count, .numbers = keys}, deltas, accepted);
-}
-
-int idt_counter_add_many_keys(idt_counter *counter, const void *const *keys, const size_t *lengths,
-                              const int64_t *deltas, size_t count, size_t *accepted) {
-    return add_many(counter,
-                    &(idti_keys){.count = count, .are_bytes = true, .bytes = keys, .lengths = lengths},
-                    deltas, accepted);
 }

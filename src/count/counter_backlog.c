@@ -37,17 +37,16 @@ bool idti_backlog_suits(const idt_counter *counter, const idti_table *table) {
         idti_acquire(&table->head->next) ||
         idti_acquire(&table->head->keys) + UINT64_C(2) * IDTI_BACKLOG_KEYS > idti_table_limit(table->order))
         return false;
-    return counter->key_kind == IDT_KEY_NUMBER || idti_records_start(table) +
-                                                          idti_acquire(&table->head->key_words) +
-                                                          UINT64_C(2) * IDTI_BACKLOG_WORDS <=
-                                                      (uint64_t)table->units * IDTI_UNIT_WORDS;
+    uint64_t words = idti_records_start(table) + idti_acquire(&table->head->key_words);
+    return counter->key_kind == IDT_KEY_NUMBER ||
+           words + UINT64_C(2) * IDTI_BACKLOG_WORDS <= (uint64_t)table->units * IDTI_UNIT_WORDS;
 }
 
 /* The count of an entry's key, which is made 0 if the key is new. NULL after damage. */
 __attribute__((noinline)) static idti_word *count_for(const idt_counter *counter, const idti_table *table,
                                                       size_t at, size_t used) {
     idti_key key;
-    idti_slot *vacant;
+    idti_slot *vacant = NULL;
     if (!entry_key(counter->key_kind, (const uint64_t *)idti_backlog_of(table)->words, at, used, &key))
         return NULL;
     idti_word *count = idti_table_find(counter, table, &key, &vacant);
