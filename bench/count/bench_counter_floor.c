@@ -7,11 +7,12 @@
 #include "count/floors.h"
 
 enum {
-    CHUNK = 256
+    CHUNK = 256,
+    MAX_LANES = 64
 };
 
 typedef struct floor_counter {
-    floor_lane lanes[2];
+    floor_lane lanes[MAX_LANES];
     floor_slot *spare;
     _Atomic unsigned writers;
 } floor_counter;
@@ -22,16 +23,22 @@ static size_t slot_count(const floor_counter *counter) {
     return (size_t)1 << (64 - counter->lanes[0].shift);
 }
 
+static floor_slot *empty_table(const floor_counter *counter) {
+    floor_slot *slots = calloc(slot_count(counter), sizeof *slots);
+    bench_check(slots);
+    return slots;
+}
+
 static void *make(const counter_load *load) {
     floor_counter *counter = aligned_alloc(_Alignof(floor_counter), sizeof *counter);
     bench_check(counter);
-    floor_lane lane = {.shift = (unsigned)__builtin_clzll(load->distinct * UINT64_C(8) / 5 + 1)};
-    *counter = (floor_counter){.lanes = {lane, lane}};
-    floor_slot **tables[] = {&counter->lanes[0].slots, &counter->lanes[1].slots, &counter->spare};
-    for (size_t i = 0; i < 3; i++) {
-        *tables[i] = calloc(slot_count(counter), sizeof(floor_slot));
-        bench_check(*tables[i]);
+    *counter = (floor_counter){0};
+    unsigned shift = (unsigned)__builtin_clzll(load->distinct * UINT64_C(8) / 5 + 1);
+    for (unsigned lane = 0; lane < lanes_in_use; lane++) {
+        counter->lanes[lane].shift = shift;
+        counter->lanes[lane].slots = empty_table(counter);
     }
+    counter->spare = empty_table(counter);
     return counter;
 }
 
@@ -81,8 +88,8 @@ static uint64_t drain(void *state) {
 
 static void destroy(void *state) {
     floor_counter *counter = state;
-    free(counter->lanes[0].slots);
-    free(counter->lanes[1].slots);
+    for (unsigned lane = 0; lane < lanes_in_use; lane++)
+        free(counter->lanes[lane].slots);
     free(counter->spare);
     free(counter);
 }
@@ -102,7 +109,7 @@ static void measure(const char *name, unsigned threads, counter_load load, const
                                .peers = {counter_subject(&least, &load)},
                                .target = BENCH_FLOOR_TARGET,
                                .threads = threads,
-                               .step = CHUNK});
+                               .step = threads > 2 ? bench_scale(CHUNK, 1 << 20) : CHUNK});
     counter_load_free(&load);
 }
 
@@ -116,6 +123,9 @@ int main(int argc, char **argv) {
     measure("counter/add+pending/zipf 50k/floor", 1, zipf, &counter_add_and_read);
     measure("counter/add+pending/zipf 50k/floor", 2, zipf, &counter_add_and_read);
     measure("counter/add_many/zipf 50k/floor", 1, zipf, &counter_add_many);
-    measure("counter/add_many/uniform 1M/floor", 2, (counter_load){.distinct = 1000000}, &counter_add_many);
+    measure("counter/add, 64 threads/zipf 50k/floor", MAX_LANES, zipf, &counter_add);
+    for (unsigned threads = 1; threads <= 2; threads++)
+        measure("counter/add_many/uniform 1M/floor", threads, (counter_load){.distinct = 1000000},
+                &counter_add_many);
     return bench_finish();
 }

@@ -42,15 +42,19 @@ bool idti_backlog_suits(const idt_counter *counter, const idti_table *table) {
            words + UINT64_C(2) * IDTI_BACKLOG_WORDS <= (uint64_t)table->units * IDTI_UNIT_WORDS;
 }
 
-/* The count of an entry's key, which is made 0 if the key is new. NULL after damage. */
-__attribute__((noinline)) static idti_word *count_for(const idt_counter *counter, const idti_table *table,
-                                                      size_t at, size_t used) {
-    idti_key key;
+/* The key's count, which is made 0 if the key is new. NULL after damage. */
+IDTI_INLINE idti_word *count_of_key(const idt_counter *counter, const idti_table *table,
+                                    const idti_key *key) {
     idti_slot *vacant = NULL;
-    if (!entry_key(counter->key_kind, (const uint64_t *)idti_backlog_of(table)->words, at, used, &key))
-        return NULL;
-    idti_word *count = idti_table_find(counter, table, &key, &vacant);
-    return count ? count : idti_table_insert(table, vacant, &key, 0) ? &vacant->count : NULL;
+    idti_word *count = idti_table_find(counter, table, key, &vacant);
+    return count ? count : idti_table_insert(table, vacant, key, 0) ? &vacant->count : NULL;
+}
+
+__attribute__((noinline)) static idti_word *count_of_entry(const idt_counter *counter,
+                                                           const idti_table *table, size_t at, size_t used) {
+    idti_key key;
+    const uint64_t *words = (const uint64_t *)idti_backlog_of(table)->words;
+    return entry_key(counter->key_kind, words, at, used, &key) ? count_of_key(counter, table, &key) : NULL;
 }
 
 /* The hash's home, or else the slot after it. There is no branch, as that would often be guessed wrong. */
@@ -91,19 +95,21 @@ IDTI_INLINE bool fold_from(const idt_counter *counter, const idti_table *table, 
         const uint64_t *entry = (const uint64_t *)backlog->words + at;
         uint32_t hash = (uint32_t)entry[IDTI_ENTRY_HASH];
         idti_slot *slot = &slots[hash >> shift];
-        bool found;
+        idti_word *count;
         if (numbers) {
             length = 1;
-            found = idti_number_is_near(&slot, entry[IDTI_ENTRY_KEY]);
+            idti_key key = {.hash = hash, .number = entry[IDTI_ENTRY_KEY]};
+            count = idti_likely(idti_acquire(&slot->key) == key.number) ? &slot->count
+                                                                        : count_of_key(counter, table, &key);
         } else {
             length = idti_record_words((uint16_t)entry[IDTI_ENTRY_KEY]);
             slot = likely_slot(slot, hash);
             size_t record = (uint32_t)idti_acquire(&slot->key);
-            found = slot != (idti_slot *)backlog && record && record + length <= table_words &&
-                    at + IDTI_ENTRY_KEY + length <= used &&
-                    same_records(&slots->key + record, entry + IDTI_ENTRY_KEY, length);
+            bool found = slot != (idti_slot *)backlog && record && record + length <= table_words &&
+                         at + IDTI_ENTRY_KEY + length <= used &&
+                         same_records(&slots->key + record, entry + IDTI_ENTRY_KEY, length);
+            count = idti_likely(found) ? &slot->count : count_of_entry(counter, table, at, used);
         }
-        idti_word *count = idti_likely(found) ? &slot->count : count_for(counter, table, at, used);
         if (idti_unlikely(!count))
             return false;
         uint64_t sum = idti_acquire(count) + entry[IDTI_ENTRY_DELTA];
@@ -122,7 +128,7 @@ static bool fold(const idt_counter *counter, const idti_table *table) {
     bool numbers = counter->key_kind == IDT_KEY_NUMBER;
     if (moving_entry(state)) {
         size_t moving = moving_entry(state) - 1;
-        idti_word *count = count_for(counter, table, moving, used);
+        idti_word *count = count_of_entry(counter, table, moving, used);
         if (!count)
             return false;
         idti_release(count, words[moving + IDTI_ENTRY_SUM]);

@@ -29,6 +29,8 @@ enum {
 
 enum {
     IDTI_BACKLOG_LIMIT = 256, /* with this many words in use, it is folded */
+    /* Longer folds would give more adds a second, but take over a microsecond when most keys are new. */
+    IDTI_BACKLOG_NUMBERS = 24,
     IDTI_BACKLOG_KEYS = IDTI_BACKLOG_LIMIT / (IDTI_ENTRY_KEY + 1)
 };
 
@@ -47,11 +49,12 @@ IDTI_INLINE idti_backlog *idti_backlog_of(const idti_table *table) {
 /* For the holder of a lane whose chain is delaying. False if the backlog must be folded first. */
 IDTI_INLINE bool idti_backlog_add(const idt_counter *counter, uint32_t chain, const idti_key *key,
                                   uint64_t delta) {
-    idti_table table = idti_table_at(counter, chain & ~IDTI_DELAYING);
-    __builtin_prefetch(&table.slots[key->hash >> chain % 32], 1);
-    idti_backlog *backlog = idti_backlog_of(&table);
+    idti_slot *slots = idti_table_at(counter, chain & ~IDTI_DELAYING).slots;
+    __builtin_prefetch(&slots[key->hash >> chain % 32], 1);
+    idti_backlog *backlog = (idti_backlog *)((uint8_t *)slots + (sizeof *slots << 32 >> chain % 32));
     uint64_t state = idti_acquire(&backlog->state);
-    if (idti_unlikely((uint32_t)state >= IDTI_BACKLOG_LIMIT))
+    uint32_t limit = key->bytes ? IDTI_BACKLOG_LIMIT : IDTI_BACKLOG_NUMBERS * (IDTI_ENTRY_KEY + 1);
+    if (idti_unlikely((uint32_t)state >= limit))
         return false;
     idti_word *entry = backlog->words + (uint32_t)state;
     idti_release(&entry[IDTI_ENTRY_DELTA], delta);

@@ -201,9 +201,8 @@ IDTI_INLINE bool sum_near(uint8_t *base, uint32_t lane, uint64_t key, uint32_t h
 }
 
 /* A busy key is near its home in every lane. With a constant number of them, this has no loop. */
-IDTI_INLINE int pending_near(idt_counter *counter, uint64_t key, int64_t *delta, uint64_t version,
-                             uint32_t lanes) {
-    uint8_t *base = counter->base;
+IDTI_INLINE int pending_near(idt_counter *counter, uint8_t *base, uint64_t key, int64_t *delta,
+                             uint64_t version, uint32_t lanes) {
     uint32_t hash = idti_number_key(counter, key).hash;
     uint64_t sum = 0;
     if (idti_unlikely(!sum_near(base, 0, key, hash, &sum) ||
@@ -216,17 +215,18 @@ IDTI_INLINE int pending_near(idt_counter *counter, uint64_t key, int64_t *delta,
 
 __attribute__((noinline)) static int pending_in_two_lanes(idt_counter *counter, uint64_t key, int64_t *delta,
                                                           uint64_t version) {
-    return pending_near(counter, key, delta, version, 2);
+    return pending_near(counter, counter->base, key, delta, version, 2);
 }
 
 int idt_counter_pending(idt_counter *counter, uint64_t key, int64_t *delta) {
     if (idti_unlikely(!counter || !delta || counter->key_kind != IDT_KEY_NUMBER))
         return pending_slowly(counter, key, delta);
-    idti_counter_state *state = (idti_counter_state *)(counter->base + IDTI_STATE_OFFSET);
+    uint8_t *base = counter->base;
+    idti_counter_state *state = (idti_counter_state *)(base + IDTI_STATE_OFFSET);
     uint64_t version = atomic_load(&state->version);
     uint32_t lanes = atomic_load(&state->lane_count);
     if (idti_likely(lanes == 1))
-        return pending_near(counter, key, delta, version, 1);
+        return pending_near(counter, base, key, delta, version, 1);
     return lanes == 2 ? pending_in_two_lanes(counter, key, delta, version)
                       : pending_in_all_lanes(counter, key, delta);
 }

@@ -176,7 +176,7 @@ static void of_a_fold(void **state) {
     (void)state;
     kill_at_every_step(&(scene){IDT_KEY_TEXT, 97, 1, 3, false, true});
     if (test_scale(false, true))
-        kill_at_every_step(&(scene){IDT_KEY_NUMBER, 1, IDTI_BACKLOG_KEYS - 1, 3, false, true});
+        kill_at_every_step(&(scene){IDT_KEY_NUMBER, 1, IDTI_BACKLOG_NUMBERS - 1, 3, false, true});
 }
 
 int main(void) {
