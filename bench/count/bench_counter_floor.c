@@ -14,17 +14,14 @@ enum {
 typedef struct floor_counter {
     floor_lane lanes[MAX_LANES];
     floor_slot *spare;
+    size_t slots; /* in each table */
     _Atomic unsigned writers;
 } floor_counter;
 
 static unsigned lanes_in_use;
 
-static size_t slot_count(const floor_counter *counter) {
-    return (size_t)1 << (64 - counter->lanes[0].shift);
-}
-
 static floor_slot *empty_table(const floor_counter *counter) {
-    floor_slot *slots = calloc(slot_count(counter), sizeof *slots);
+    floor_slot *slots = calloc(counter->slots, sizeof *slots);
     bench_check(slots);
     return slots;
 }
@@ -32,8 +29,8 @@ static floor_slot *empty_table(const floor_counter *counter) {
 static void *make(const counter_load *load) {
     floor_counter *counter = aligned_alloc(_Alignof(floor_counter), sizeof *counter);
     bench_check(counter);
-    *counter = (floor_counter){0};
     unsigned shift = (unsigned)__builtin_clzll(load->distinct * UINT64_C(8) / 5 + 1);
+    *counter = (floor_counter){.slots = (SIZE_MAX >> shift) + 1};
     for (unsigned lane = 0; lane < lanes_in_use; lane++) {
         counter->lanes[lane].shift = shift;
         counter->lanes[lane].slots = empty_table(counter);
@@ -79,9 +76,9 @@ static uint64_t drain(void *state) {
     uint64_t sum = 0;
     for (unsigned lane = 0; lane < lanes_in_use; lane++) {
         counter->spare = floor_swap(&counter->lanes[lane], counter->spare);
-        for (size_t i = 0; i < slot_count(counter); i++)
+        for (size_t i = 0; i < counter->slots; i++)
             sum += counter->spare[i].count;
-        memset((void *)counter->spare, 0, slot_count(counter) * sizeof(floor_slot));
+        memset((void *)counter->spare, 0, counter->slots * sizeof(floor_slot));
     }
     return sum;
 }

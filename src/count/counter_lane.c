@@ -10,6 +10,10 @@ enum {
     MAX_TABLE_UNITS = 1 << 18
 };
 
+enum {
+    MOST_WARMED_ORDER = 17 /* 2 MiB */
+};
+
 static int add_lane(idt_counter *counter, uint32_t lane) {
     if (lane >= counter->lane_limit)
         return idti_fail(IDT_ERR_BUSY, "all %u lanes are held by calls in progress", counter->lane_limit);
@@ -23,6 +27,17 @@ static int add_lane(idt_counter *counter, uint32_t lane) {
 static bool is_home_of_another(const idt_counter *counter, uint32_t lane, unsigned processor) {
     unsigned resident = idti_acquire(&counter->lanes[lane].processor);
     return lane == 0 || (resident != processor && idti_home_lane(counter, resident) == lane);
+}
+
+/* A table that a processor moves into is not in its cache. Reading it through costs far less than a miss for
+ * each add, if it is small enough to stay there. */
+static void warm_table(const idt_counter *counter, uint32_t lane) {
+    uint32_t chain = idti_lane_chain(counter, lane);
+    idti_table table = idti_table_at(counter, chain);
+    if (!idti_is_direct(chain) || table.order > MOST_WARMED_ORDER)
+        return;
+    for (size_t i = 0; i < idti_table_slots(&table); i += 64 / sizeof(idti_slot))
+        (void)*(volatile idti_word *)&table.slots[i].key;
 }
 
 /* Every processor starts at home in lane 0, and moves out when it finds its lane held. So there are only as
@@ -44,6 +59,7 @@ int idti_lane_borrow(idt_counter *counter, uint32_t *lane) {
             idti_lane_try(counter, *lane)) {
             idti_release(&counter->lanes[*lane].processor, processor);
             idti_release(&counter->state->homes[processor], (uint16_t)*lane);
+            warm_table(counter, *lane);
             return IDT_OK;
         }
     }
