@@ -10,15 +10,8 @@
 #include <xxhash.h>
 
 static inline uint64_t idti_fold(uint64_t a, uint64_t b) {
-#ifdef __x86_64__
-    /* Given a 128-bit variable in a busy loop, GCC passes it through the stack. */
-    uint64_t high;
-    __asm__("mulq %2" : "+a"(a), "=d"(high) : "rm"(b) : "cc");
-    return a ^ high;
-#else
     __uint128_t product = (__uint128_t)a * b;
     return (uint64_t)product ^ (uint64_t)(product >> 64);
-#endif
 }
 
 /* Index with the top bits. Two rounds: after one, sequential and strided keys still fall into runs. */
