@@ -109,6 +109,16 @@ int idti_amqp_call(idti_amqp_link *link, amqp_method_number_t method, void *argu
     return status ? status : IDT_ERR_NOT_FOUND;
 }
 
+static int ensure(idti_amqp_link *link, amqp_method_number_t method, void *arguments, amqp_boolean_t *passive,
+                  amqp_method_number_t answer, uint64_t deadline) {
+    *passive = true;
+    int status = idti_amqp_call(link, method, arguments, answer, deadline);
+    if (status != IDT_ERR_NOT_FOUND)
+        return status;
+    *passive = false;
+    return idti_amqp_call(link, method, arguments, answer, deadline);
+}
+
 /* RabbitMQ on Mnesia answers a declaration before the record that commits it is on its disk, and a crash in
  * the next two seconds then loses the queue with all that it has confirmed. Any later durable change syncs
  * that record too. */
@@ -126,28 +136,19 @@ static int sync_definitions(idti_amqp_link *link, const char *queue, uint64_t de
 }
 
 int idti_amqp_ensure_queue(idti_amqp_link *link, const char *queue, uint64_t deadline) {
-    amqp_queue_declare_t declare = {.queue = amqp_cstring_bytes(queue), .passive = true, .durable = true};
-    int status =
-        idti_amqp_call(link, AMQP_QUEUE_DECLARE_METHOD, &declare, AMQP_QUEUE_DECLARE_OK_METHOD, deadline);
-    if (status != IDT_ERR_NOT_FOUND)
-        return status;
-    declare.passive = false;
-    status =
-        idti_amqp_call(link, AMQP_QUEUE_DECLARE_METHOD, &declare, AMQP_QUEUE_DECLARE_OK_METHOD, deadline);
-    return status ? status : sync_definitions(link, queue, deadline);
+    amqp_queue_declare_t declare = {.queue = amqp_cstring_bytes(queue), .durable = true};
+    int status = ensure(link, AMQP_QUEUE_DECLARE_METHOD, &declare, &declare.passive,
+                        AMQP_QUEUE_DECLARE_OK_METHOD, deadline);
+    bool existed = declare.passive;
+    return status || existed ? status : sync_definitions(link, queue, deadline);
 }
 
 int idti_amqp_ensure_exchange(idti_amqp_link *link, const char *exchange, uint64_t deadline) {
     amqp_exchange_declare_t declare = {.exchange = amqp_cstring_bytes(exchange),
                                        .type = amqp_cstring_bytes("x-consistent-hash"),
-                                       .passive = true,
                                        .durable = true};
-    int status = idti_amqp_call(link, AMQP_EXCHANGE_DECLARE_METHOD, &declare, AMQP_EXCHANGE_DECLARE_OK_METHOD,
-                                deadline);
-    declare.passive = false;
-    return status != IDT_ERR_NOT_FOUND ? status
-                                       : idti_amqp_call(link, AMQP_EXCHANGE_DECLARE_METHOD, &declare,
-                                                        AMQP_EXCHANGE_DECLARE_OK_METHOD, deadline);
+    return ensure(link, AMQP_EXCHANGE_DECLARE_METHOD, &declare, &declare.passive,
+                  AMQP_EXCHANGE_DECLARE_OK_METHOD, deadline);
 }
 
 /* librabbitmq checks the broker's certificate and name by default, but knows no authorities. */
