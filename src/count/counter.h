@@ -9,7 +9,7 @@
  *
  * 1. Every accepted add is in exactly one table of exactly one chain, in a slot or in the table's backlog
  *    (counter_backlog.h). A new slot gets its count before its key. A table grows by being copied, and the
- * copy replaces it by one CAS on the chains word.
+ *    copy replaces it by one CAS on the chains word.
  * 2. Take seals a lane by a CAS on that word, and never holds the lane. The writer of that moment may still
  *    be in the sealed chain. The chain is settled once take has seen the lane free or a writer has seen the
  *    seal; from then on nobody writes it.

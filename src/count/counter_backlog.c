@@ -144,8 +144,8 @@ static bool fold(const idt_counter *counter, const idti_table *table) {
 
 int idti_backlog_fold(idt_counter *counter, uint32_t lane, uint32_t chain, bool go_on) {
     idti_table table;
-    chain &= ~IDTI_DELAYING;
-    if (!idti_walk_next(counter, &(idti_walk){.next = chain}, &table) || !fold(counter, &table))
+    if (!idti_walk_next(counter, &(idti_walk){.next = idti_open_chain(chain)}, &table) ||
+        !fold(counter, &table))
         return idti_counter_damaged(counter, "table");
     if (!go_on || !idti_backlog_suits(counter, &table))
         atomic_fetch_and(&counter->chains[lane], ~(uint64_t)IDTI_DELAYING);

@@ -3,7 +3,7 @@
  *
  * 1. While the chains word says IDTI_DELAYING, the open chain is one table with room for all the keys of a
  *    full backlog, so a fold needs no growth, and only a fold writes its slots. Otherwise its backlog is
- * empty. A table may be sealed with a backlog, which then stays as it is.
+ *    empty. A table may be sealed with a backlog, which then stays as it is.
  * 2. `state` is the number of folds << 32, the entry that is moving << 16, and the words in use. An add takes
  *    effect when the words in use cover it.
  * 3. A fold writes into an entry what its key's count will be, names it as moving, and stores that count. So
@@ -12,7 +12,8 @@
  * 4. A reader tries again if a fold went on meanwhile. It first sets `is_read`, which ends the delaying at
  *    the next fold, so it is not starved.
  *
- * Every word is stored with release and loaded with acquire, like the rest of the table.
+ * Every word is stored with release, and readers load it with acquire. The lane's holder, as the one writer,
+ * reads the entries plainly.
  */
 #ifndef IDT_COUNT_COUNTER_BACKLOG_H
 #define IDT_COUNT_COUNTER_BACKLOG_H
@@ -49,9 +50,9 @@ IDTI_INLINE idti_backlog *idti_backlog_of(const idti_table *table) {
 /* For the holder of a lane whose chain is delaying. False if the backlog must be folded first. */
 IDTI_INLINE bool idti_backlog_add(const idt_counter *counter, uint32_t chain, const idti_key *key,
                                   uint64_t delta) {
-    idti_slot *slots = idti_table_at(counter, chain & ~IDTI_DELAYING).slots;
-    __builtin_prefetch(&slots[key->hash >> chain % 32], 1);
-    idti_backlog *backlog = (idti_backlog *)((uint8_t *)slots + (sizeof *slots << 32 >> chain % 32));
+    idti_table table = idti_table_at(counter, idti_open_chain(chain));
+    __builtin_prefetch(&table.slots[key->hash >> chain % 32], 1);
+    idti_backlog *backlog = idti_backlog_of(&table);
     uint64_t state = idti_acquire(&backlog->state);
     uint32_t limit = key->bytes ? IDTI_BACKLOG_LIMIT : IDTI_BACKLOG_NUMBERS * (IDTI_ENTRY_KEY + 1);
     if (idti_unlikely((uint32_t)state >= limit))

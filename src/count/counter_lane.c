@@ -180,7 +180,7 @@ int idti_lane_add(idt_counter *counter, uint32_t lane, const idti_key *key, uint
     for (int status = IDT_OK;;) {
         if (status != IDT_OK)
             return status;
-        uint32_t chain = (uint32_t)atomic_load(&counter->chains[lane]);
+        uint32_t chain = idti_lane_chain(counter, lane);
         if (chain & IDTI_DELAYING && idti_backlog_add(counter, chain, key, delta))
             return IDT_OK;
         if (!idti_is_direct(chain)) {
