@@ -23,7 +23,7 @@ static void measure_stream(const char *name, const char *path, uint64_t live, be
 
 enum {
     FLOOR_LIVE = 50000,
-    FLOOR_BUCKETS = FLOOR_LIVE * 23 / 64 /* the filter's memory */
+    FLOOR_BUCKETS = FLOOR_LIVE * 95 / 256 /* the filter's memory */
 };
 
 static inline bool check_floor(void *buckets, uint64_t key, uint64_t viewer, uint64_t unix_ms) {

@@ -25,7 +25,7 @@ typedef struct idt_dedupe_options {
     /* Up to 100 years; default 30 minutes, or that of an existing file. Times are exact to the millisecond
      * for windows of up to an hour, to 10 ms up to 10 hours, and so on. */
     uint64_t window_ms;
-    /* The most pairs of key and viewer that count within one window, at 23 bytes each. Up to 500 million;
+    /* The most pairs of key and viewer that count within one window, at 24 bytes each. Up to 500 million;
      * default 2 million. An existing file keeps its own. */
     uint64_t capacity;
     uint32_t key_kind;

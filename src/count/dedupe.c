@@ -6,8 +6,8 @@
  *
  * Invariants:
  * 1. A slot's tick never falls and no slot is emptied, so a word that was replaced does not come back.
- * 2. A caller passes a bucket only if all its entries are younger than a window and a grace. So no live
- *    entry of the pair lies beyond a bucket with a slot that is a window older than that: the search ends.
+ * 2. Before an entry is placed beyond a bucket, that bucket is marked until the entry expires. So a search
+ *    ends at the first bucket without a mark.
  * 3. An entry is placed as pending. Whoever then finds no rival in a new search, and clears the bit with a
  *    CAS, is first. Of two rivals at least one sees the other, because both store before they search and
  *    every access to a slot is sequentially consistent; it spoils the later one before it goes on.
@@ -21,8 +21,6 @@
 
 #define MAX_TIME_MS (UINT64_C(1) << 62)
 #define AGE_OF_EMPTY INT64_MAX
-/* From this age on, a caller with a later `newest` may take the slot for young. */
-#define ABOUT_TO_WRAP (TIME_MASK / 2 - 2 * IDTI_DEDUPE_STEP_BACK)
 
 typedef _Atomic uint64_t slot;
 
@@ -43,12 +41,12 @@ HOT uint64_t ceiling(view seen) {
     return seen.print + 2 * (seen.now + IDTI_DEDUPE_STEP_BACK) + PENDING;
 }
 
-/* `copy` was read before this call, so `newest` covers it: writers raise that before they place an entry. */
+/* The second load of `newest` covers the word, as writers raise it before they place an entry. */
 HOT entry oldest(const idt_dedupe *filter, idti_dedupe_bucket *bucket, const snapshot *copy, uint64_t now) {
-    uint64_t newest = atomic_load(&filter->file->newest), ranked = oldest_slot(copy, newest);
-    uint64_t word = copy->words[ranked % 8];
-    return (entry){&bucket->slots[ranked % 8], word,
-                   word ? (int64_t)(ranked / 8 + now - newest) : AGE_OF_EMPTY};
+    slot *place = &bucket->slots[oldest_slot(copy, atomic_load(&filter->file->newest))];
+    uint64_t word = atomic_load(place), newest = atomic_load(&filter->file->newest);
+    uint64_t age = ((2 * newest + PENDING - word) & TIME_MASK) / 2 + now - newest;
+    return (entry){place, word, word ? (int64_t)age : AGE_OF_EMPTY};
 }
 
 HOT bool replace(slot *place, uint64_t word, uint64_t with) {
@@ -66,11 +64,25 @@ HOT void raise_to(_Atomic uint64_t *mark, uint64_t tick) {
         continue;
 }
 
-/* Invariant 3. `seen.now` is the tick of the pending entry at `place`, and `end` is a slot that ends every
- * search, or has none. If it is unchanged, or is `place`, nobody who read it before now has passed its
- * bucket, and the rest see us. */
-HOT bool confirm(const idt_dedupe *filter, view seen, slot *place, entry end) {
-    uint64_t top = ceiling(seen), pending = seen.print + 2 * seen.now + PENDING;
+/* A mark from far in the future does not count, just as an entry from there would not. */
+HOT bool is_passed(const idt_dedupe *filter, idti_dedupe_bucket *bucket, uint64_t now) {
+    return atomic_load(&bucket->passed_until) - now - 1 < filter->repeat_span / 2;
+}
+
+static void mark_passed(idti_dedupe_bucket *bucket, uint64_t until) {
+    uint64_t known = atomic_load(&bucket->passed_until);
+    while (known - until > IDTI_DEDUPE_STEP_BACK &&
+           !atomic_compare_exchange_weak(&bucket->passed_until, &known, until))
+        continue;
+}
+
+HOT uint64_t pending_word(view seen) {
+    return seen.print + 2 * seen.now + PENDING;
+}
+
+/* Invariant 3. `seen.now` is the tick of the pending entry at `place`. */
+static bool confirm(const idt_dedupe *filter, view seen, slot *place) {
+    uint64_t top = ceiling(seen), pending = pending_word(seen);
     for (idti_dedupe_bucket *bucket = seen.home;; bucket++) {
         snapshot copy;
         read_bucket(bucket, &copy);
@@ -86,11 +98,7 @@ HOT bool confirm(const idt_dedupe *filter, view seen, slot *place, entry end) {
             if (!spoil(rival, copy.words[i]))
                 return false;
         }
-        if (end.slot && end.slot >= bucket[1].slots)
-            continue;
-        if (idti_likely(end.slot && (end.slot == place || atomic_load(end.slot) == end.word)) ||
-            bucket == seen.home + IDTI_DEDUPE_REACH - 1 ||
-            oldest(filter, bucket, &copy, seen.now).age >= filter->search_ending_age)
+        if (!is_passed(filter, bucket, seen.now) || bucket == seen.home + IDTI_DEDUPE_REACH - 1)
             return replace(place, pending, pending - PENDING);
     }
 }
@@ -103,10 +111,10 @@ typedef enum finding {
     NO_ROOM
 } finding;
 
-HOT finding search(const idt_dedupe *filter, view seen, entry *found, entry *end) {
+HOT finding search(const idt_dedupe *filter, view seen, entry *found) {
     uint64_t top = ceiling(seen);
     finding result = NO_ROOM;
-    *found = *end = (entry){.age = INT64_MIN};
+    *found = (entry){.age = INT64_MIN};
     for (idti_dedupe_bucket *bucket = seen.home; bucket < seen.home + IDTI_DEDUPE_REACH; bucket++) {
         snapshot copy;
         read_bucket(bucket, &copy);
@@ -128,20 +136,21 @@ HOT finding search(const idt_dedupe *filter, view seen, entry *found, entry *end
             *found = eldest;
             result = eldest.age >= filter->reusable_age ? ROOM : NO_ROOM;
         }
-        if (eldest.age >= filter->search_ending_age) {
-            if (idti_likely(eldest.age < ABOUT_TO_WRAP || !eldest.word))
-                *end = eldest;
+        if (result != NO_ROOM && !is_passed(filter, bucket, seen.now))
             return result;
-        }
     }
     /* The grace gives way before a view goes unrecorded. */
     return result == NO_ROOM && found->age >= (int64_t)filter->window ? ROOM : result;
 }
 
+HOT bool is_step_too_far(idti_dedupe_file *file, uint64_t now) {
+    return idti_unlikely(atomic_load(&file->newest) > now + IDTI_DEDUPE_STEP_BACK);
+}
+
 /* A step back beyond the limit means that the clock was set, or that an earlier time was wrong. Going along
  * with it keeps one time far in the future from making every slot look young. */
 HOT bool follow_clock(idti_dedupe_file *file, uint64_t now) {
-    if (idti_likely(atomic_load(&file->newest) <= now + IDTI_DEDUPE_STEP_BACK)) {
+    if (!is_step_too_far(file, now)) {
         raise_to(&file->newest, now);
         return false;
     }
@@ -153,12 +162,25 @@ HOT bool follow_clock(idti_dedupe_file *file, uint64_t now) {
 __attribute__((noinline, cold)) static bool finish_for_other(const idt_dedupe *filter, view seen,
                                                              entry other) {
     seen.now -= (uint64_t)other.age;
-    return confirm(filter, seen, other.slot, (entry){0});
+    return confirm(filter, seen, other.slot);
 }
 
-HOT bool place(const idt_dedupe *filter, view seen, entry room, entry end) {
-    return replace(room.slot, room.word, seen.print + 2 * seen.now + PENDING) &&
-           confirm(filter, seen, room.slot, end);
+HOT bool place(const idt_dedupe *filter, view seen, entry room) {
+    for (idti_dedupe_bucket *bucket = seen.home; room.slot >= bucket[1].slots; bucket++)
+        mark_passed(bucket, seen.now + filter->window);
+    return replace(room.slot, room.word, pending_word(seen)) && confirm(filter, seen, room.slot);
+}
+
+HOT void note_forgotten(const idt_dedupe *filter, uint64_t now, int64_t age) {
+    if (age < (int64_t)(now + filter->window))
+        raise_to(&filter->file->forgotten, now + filter->window - (uint64_t)age);
+}
+
+HOT int count_view(idti_dedupe_file *file, uint64_t now, bool clock_was_set, int *first) {
+    if (idti_unlikely(clock_was_set || now < atomic_load(&file->forgotten)))
+        atomic_fetch_add(&file->late, 1);
+    *first = 1;
+    return IDT_OK;
 }
 
 __attribute__((noinline)) static int admit(const idt_dedupe *filter, idti_dedupe_bucket *home, uint64_t print,
@@ -167,8 +189,8 @@ __attribute__((noinline)) static int admit(const idt_dedupe *filter, idti_dedupe
     view seen = {home, print, now};
     bool clock_was_set = follow_clock(file, now);
     for (;;) {
-        entry found, end;
-        finding result = search(filter, seen, &found, &end);
+        entry found;
+        finding result = search(filter, seen, &found);
         if (idti_unlikely(result == REPEAT)) {
             *first = 0;
             return IDT_OK;
@@ -177,43 +199,73 @@ __attribute__((noinline)) static int admit(const idt_dedupe *filter, idti_dedupe
             atomic_fetch_add(&file->full, 1);
             break;
         }
-        if (result == ROOM && found.age < (int64_t)(now + filter->window))
-            raise_to(&file->forgotten, now + filter->window - (uint64_t)found.age);
+        if (result == ROOM)
+            note_forgotten(filter, now, found.age);
         if (idti_likely(result == UNFINISHED ? finish_for_other(filter, seen, found)
-                                             : place(filter, seen, found, end)))
+                                             : place(filter, seen, found)))
             break;
     }
-    if (idti_unlikely(clock_was_set || now < atomic_load(&file->forgotten)))
-        atomic_fetch_add(&file->late, 1);
-    *first = 1;
-    return IDT_OK;
+    return count_view(file, now, clock_was_set, first);
+}
+
+__attribute__((noinline)) static int admit_placed(const idt_dedupe *filter, idti_dedupe_bucket *home,
+                                                  uint64_t print, uint64_t now, int *first, slot *place) {
+    return confirm(filter, (view){home, print, now}, place) ? count_view(filter->file, now, false, first)
+                                                            : admit(filter, home, print, now, first);
+}
+
+/* The steps of admit without its loops, for a pair that is not in its home bucket. Nearly always that bucket
+ * has room and no mark, and no rival turns up. */
+__attribute__((noinline)) static int admit_at_home(const idt_dedupe *filter, idti_dedupe_bucket *home,
+                                                   uint64_t print, uint64_t now, int *first) {
+    idti_dedupe_file *file = filter->file;
+    view seen = {home, print, now};
+    snapshot copy;
+    read_bucket(home, &copy);
+    entry room = oldest(filter, home, &copy, now);
+    if (idti_unlikely(room.age < filter->reusable_age || is_passed(filter, home, now) ||
+                      is_step_too_far(file, now)))
+        return admit(filter, home, print, now, first);
+    raise_to(&file->newest, now);
+    note_forgotten(filter, now, room.age);
+    uint64_t pending = pending_word(seen);
+    if (idti_unlikely(!replace(room.slot, room.word, pending)))
+        return admit(filter, home, print, now, first);
+    read_bucket(home, &copy);
+    unsigned near = slots_near(&copy, ceiling(seen));
+    if (idti_unlikely((near & (near - 1)) || is_passed(filter, home, now) ||
+                      !replace(room.slot, pending, pending - PENDING)))
+        return admit_placed(filter, home, print, now, first, room.slot);
+    return count_view(file, now, false, first);
 }
 
 /* A repeat in the home bucket is answered here, with no store to shared memory. */
-HOT int check(const idt_dedupe *filter, uint64_t hash, uint64_t unix_ms, int *first) {
+HOT int check(const idt_dedupe *filter, uint64_t key_hash, uint64_t viewer_hash, uint64_t unix_ms,
+              int *first) {
+    __uint128_t product = (__uint128_t)key_hash * viewer_hash;
+    uint64_t hash = (uint64_t)product;
     view seen = {&filter->file->buckets[(uint64_t)((__uint128_t)hash * filter->homes >> 64)],
-                 hash << TIME_BITS, idti_likely(filter->tick_ms == 1) ? unix_ms : unix_ms / filter->tick_ms};
+                 (hash ^ (uint64_t)(product >> 64)) << TIME_BITS,
+                 idti_likely(filter->tick_ms == 1) ? unix_ms : unix_ms / filter->tick_ms};
     __builtin_prefetch(seen.home);
     __builtin_prefetch(seen.home + 1);
     snapshot copy;
     read_bucket(seen.home, &copy);
     unsigned near = slots_near(&copy, ceiling(seen));
-    if (near) {
-        uint64_t word = atomic_load(&seen.home->slots[__builtin_ctz(near)]);
-        if (idti_likely(ceiling(seen) - word < filter->repeat_span && !(word & PENDING))) {
-            *first = 0;
-            return IDT_OK;
-        }
-    }
-    return admit(filter, seen.home, seen.print, seen.now, first);
+    if (!near)
+        return admit_at_home(filter, seen.home, seen.print, seen.now, first);
+    uint64_t word = atomic_load(&seen.home->slots[__builtin_ctz(near)]);
+    if (idti_unlikely(ceiling(seen) - word >= filter->repeat_span || word & PENDING))
+        return admit(filter, seen.home, seen.print, seen.now, first);
+    *first = 0;
+    return IDT_OK;
 }
 
 /* Apart, so that the usual path calls nothing and saves no registers. */
 __attribute__((noinline)) static int check_long_viewer(const idt_dedupe *filter, uint64_t key_hash,
                                                        const uint8_t *viewer, size_t length, uint64_t unix_ms,
                                                        int *first) {
-    return check(filter, idti_fold(idti_hash_bytes(viewer, length, filter->label.secrets[1]), key_hash),
-                 unix_ms, first);
+    return check(filter, key_hash, idti_hash_bytes(viewer, length, filter->label.secrets[1]), unix_ms, first);
 }
 
 /* Key and viewer are hashed side by side, and a viewer of up to 16 bytes in one multiplication, because the
@@ -234,7 +286,7 @@ HOT int check_viewer(const idt_dedupe *filter, uint64_t key_hash, const uint8_t 
     }
     const uint64_t *secrets = filter->label.secrets;
     uint64_t viewer_hash = idti_fold(head ^ secrets[1], tail ^ secrets[2] * (2 * length + 1));
-    return check(filter, idti_fold(viewer_hash, key_hash), unix_ms, first);
+    return check(filter, key_hash, viewer_hash, unix_ms, first);
 }
 
 HOT bool view_fits(const void *viewer, size_t length, uint64_t unix_ms, const int *first) {
@@ -295,9 +347,10 @@ uint64_t idti_dedupe_count_live(const idt_dedupe *filter, uint64_t buckets) {
         snapshot copy;
         read_bucket(&filter->file->buckets[index], &copy);
         uint64_t newest = atomic_load(&filter->file->newest);
-        signed_lanes young = (ranked_ages(&copy, 0, newest) >> 3 < (int32_t)filter->window) +
-                             (ranked_ages(&copy, 1, newest) >> 3 < (int32_t)filter->window);
-        live -= (uint64_t)(young[0] + young[1] + young[2] + young[3]); /* true is -1 */
+        signed_lanes young = (ranked_ages(&copy, 0, newest, 0) >> 3 < (int32_t)filter->window) +
+                             (ranked_ages(&copy, 1, newest, 0) >> 3 < (int32_t)filter->window);
+        live -=
+            (uint64_t)(young[0] + young[1] + young[2] + young[3] + 1); /* true is -1; the mark seems young */
     }
     return live;
 }

@@ -9,12 +9,13 @@
 enum {
     IDTI_DEDUPE_VERSION = 1,
     IDTI_DEDUPE_STEP_BACK = 4200000, /* ticks */
-    IDTI_DEDUPE_SLOTS = 8,           /* in a bucket, which is a cache line */
-    IDTI_DEDUPE_REACH = 8            /* a pair lies in its home bucket or one of the seven after it */
+    IDTI_DEDUPE_SLOTS = 7,           /* in a bucket, which is a cache line */
+    IDTI_DEDUPE_REACH = 9            /* a pair lies in its home bucket or one of the eight after it */
 };
 
 typedef struct idti_dedupe_bucket {
     _Atomic uint64_t slots[IDTI_DEDUPE_SLOTS];
+    _Atomic uint64_t passed_until; /* the tick at which the entries that passed this bucket have expired */
 } idti_dedupe_bucket;
 
 /* Written once, before the file has its name. */
@@ -44,7 +45,7 @@ struct idt_dedupe {
     uint64_t homes;          /* buckets that can be a pair's first */
     uint64_t tick_ms;
     uint64_t window; /* in ticks, as are the ages */
-    int64_t reusable_age, search_ending_age;
+    int64_t reusable_age;
     uint64_t repeat_span; /* the words that make a view a repeat lie less than this below its ceiling */
 };
 

@@ -1,4 +1,4 @@
-/* Reading the eight slots of a bucket at once. The compiler turns the vectors into SSE2 or NEON. */
+/* Reading all the slots of a bucket at once. The compiler turns the vectors into SSE2 or NEON. */
 #ifndef IDT_COUNT_DEDUPE_BUCKET_H
 #define IDT_COUNT_DEDUPE_BUCKET_H
 
@@ -30,8 +30,8 @@ typedef float float_lanes __attribute__((vector_size(16)));
 #endif
 
 typedef union snapshot {
-    uint64_t words[IDTI_DEDUPE_SLOTS];
-    lanes pairs[IDTI_DEDUPE_SLOTS / 2];
+    uint64_t words[8]; /* the last is no slot */
+    lanes pairs[4];
 } snapshot;
 
 /* Each word is read whole and in no particular order. On x86-64 an aligned vector load does that, and is
@@ -39,12 +39,12 @@ typedef union snapshot {
 HOT void read_bucket(idti_dedupe_bucket *bucket, snapshot *copy) {
 #if VECTOR_LOADS
     atomic_signal_fence(memory_order_seq_cst);
-    _Pragma("GCC unroll 4") for (unsigned i = 0; i < IDTI_DEDUPE_SLOTS / 2; i++) copy->pairs[i] =
-        ((volatile lanes *)bucket)[i];
+    _Pragma("GCC unroll 4") for (unsigned i = 0; i < 4; i++) copy->pairs[i] = ((volatile lanes *)bucket)[i];
     atomic_signal_fence(memory_order_seq_cst);
 #else
     _Pragma("GCC unroll 8") for (unsigned i = 0; i < IDTI_DEDUPE_SLOTS; i++) copy->words[i] =
         atomic_load(&bucket->slots[i]);
+    copy->words[IDTI_DEDUPE_SLOTS] = 0;
 #endif
 }
 
@@ -69,8 +69,11 @@ HOT unsigned lane_bits(signed_lanes truths) {
 /* A bit for each slot whose word may lie up to TIME_MASK below `top`. A stranger's is set once in 2^31. */
 HOT unsigned slots_near(const snapshot *copy, uint64_t top) {
     uint32_t highest = (uint32_t)(top >> 32) ^ UINT32_C(1) << 31; /* SSE2 compares only with signs */
-    return lane_bits((signed_lanes)(highest - high_halves(copy, 0)) < INT32_MIN + 2) |
-           lane_bits((signed_lanes)(highest - high_halves(copy, 1)) < INT32_MIN + 2) << 4;
+    const int32_t two = INT32_MIN + 2;
+    return lane_bits((signed_lanes)(highest - high_halves(copy, 0)) < two) |
+           lane_bits((signed_lanes)(highest - high_halves(copy, 1)) <
+                     (signed_lanes){two, two, two, INT32_MIN})
+               << 4;
 }
 
 /* Of numbers whose bits are those of positive, normal floats. SSE2 has a maximum only for those. */
@@ -82,20 +85,23 @@ HOT signed_lanes larger(signed_lanes a, signed_lanes b) {
 #endif
 }
 
-/* Eight times each slot's age at `newest`, the most for an empty one, plus its index. */
-HOT signed_lanes ranked_ages(const snapshot *copy, size_t four, uint64_t newest) {
-    lanes low = low_halves(copy, four), empty = (lanes)((low | high_halves(copy, four)) == 0);
-    lanes ages = (((uint32_t)(2 * newest + PENDING) - low) & (TIME_MASK - 1)) << 2 | empty >> 5 << 3;
-    return (signed_lanes)(ages | ((lanes){0, 1, 2, 3} + 4 * (uint32_t)four));
+/* Eight times each slot's age at `newest`, the most for an empty one, plus its index and `offset`. One entry
+ * in 2^32 is taken for empty, and its bucket is passed until it expires. */
+HOT signed_lanes ranked_ages(const snapshot *copy, size_t four, uint64_t newest, uint32_t offset) {
+    const uint32_t tick = TIME_MASK - PENDING;
+    lanes low = low_halves(copy, four), empty = (lanes)(high_halves(copy, four) == 0);
+    lanes ages =
+        (((uint32_t)(2 * newest + PENDING) - low) | empty) & (lanes){tick, tick, tick, four ? 0 : tick};
+    return (signed_lanes)((ages << 2) + ((four ? (lanes){4, 5, 6, 0} : (lanes){0, 1, 2, 3}) + offset));
 }
 
-/* The largest of them. */
+/* The index of the largest of them. */
 HOT uint32_t oldest_slot(const snapshot *copy, uint64_t newest) {
-    const int32_t least_normal = 1 << 23;
+    const uint32_t least_normal = 1 << 23;
     signed_lanes most =
-        larger(ranked_ages(copy, 0, newest) + least_normal, ranked_ages(copy, 1, newest) + least_normal);
+        larger(ranked_ages(copy, 0, newest, least_normal), ranked_ages(copy, 1, newest, least_normal));
     most = larger(most, PICK(most, most, 2, 3, 0, 1));
-    return (uint32_t)(larger(most, PICK(most, most, 1, 0, 3, 2))[0] - least_normal);
+    return (uint32_t)larger(most, PICK(most, most, 1, 0, 3, 2))[0] % 8;
 }
 
 #endif

@@ -21,13 +21,13 @@
 enum {
     DEFAULT_CAPACITY = 2000000,
     MAX_CAPACITY = 500000000, /* keeps the bits that choose the bucket apart from the fingerprint's */
-    BYTES_PER_PAIR = 23,
+    BYTES_PER_FOUR_PAIRS = 95,
     MAX_WINDOW_TICKS = 3600000,
     SAMPLED_BUCKETS = 8192
 };
 
 static uint64_t home_count(const idti_dedupe_label *label) {
-    return label->capacity * BYTES_PER_PAIR / sizeof(idti_dedupe_bucket) + 1;
+    return label->capacity * BYTES_PER_FOUR_PAIRS / 4 / sizeof(idti_dedupe_bucket) + 1;
 }
 
 static uint64_t bucket_count(const idti_dedupe_label *label) {
@@ -148,7 +148,6 @@ int idt_dedupe_open(const idt_dedupe_options *options, idt_dedupe **filter) {
     made->window = (made->label.window_ms + made->tick_ms - 1) / made->tick_ms;
     /* Slots are kept an eighth of a window longer, for views whose time steps back. */
     made->reusable_age = (int64_t)(made->window + made->window / 8);
-    made->search_ending_age = made->reusable_age + (int64_t)made->window;
     made->repeat_span = 2 * (IDTI_DEDUPE_STEP_BACK + made->window);
     *filter = made;
     return IDT_OK;

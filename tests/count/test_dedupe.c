@@ -120,7 +120,7 @@ static void regular_pairs_spread_like_random_ones(void **state) {
         for (size_t i = 1; i < count; i++)
             twins += prints[i] == prints[i - 1];
         assert_in_range(twins, 64, 192);                /* count^2 / 2^(bits + 1) is 128 */
-        assert_true(full_buckets < filter->homes / 80); /* chance fills one in 120 */
+        assert_true(full_buckets < filter->homes / 35); /* chance fills one in 47 */
         idt_dedupe_close(filter);
     }
     free(prints);
@@ -213,6 +213,23 @@ static void a_full_filter_counts_the_view_says_so_and_recovers(void **state) {
     assert_true(length == strlen(text) && length < sizeof text / 2);
     assert_fails(idt_dedupe_metrics(filter, text, length, NULL), IDT_ERR_BUFFER, "need");
     assert_string_equal(text, "");
+    idt_dedupe_close(filter);
+}
+
+/* The marks that lead to them must last as long as they do, even after one with a wrong time. */
+static void pairs_beyond_their_bucket_are_found_after_it_has_room_again(void **state) {
+    (void)state;
+    idt_dedupe *filter = open_filter(NULL, 1000, 1, IDT_KEY_NUMBER);
+    const uint64_t crowd = UINT64_C(2) * IDTI_DEDUPE_SLOTS;
+    for (uint64_t start = 2 * START; start; start -= START) {
+        for (idti_dedupe_bucket *bucket = filter->file->buckets; bucket < filter->file->buckets + 3; bucket++)
+            memset(bucket->slots, 0, sizeof bucket->slots);
+        for (uint64_t pair = 0; pair <= crowd; pair++)
+            assert_true(is_first(filter, pair, pair < crowd ? start : start + 500));
+        assert_false(is_first(filter, crowd, start + 1499));
+        assert_true(is_first(filter, crowd, start + 1500));
+        assert_false(is_first(filter, crowd, start + 1501));
+    }
     idt_dedupe_close(filter);
 }
 
@@ -313,6 +330,7 @@ int main(void) {
         cmocka_unit_test(it_matches_the_model_while_slots_are_reused),
         cmocka_unit_test(a_view_too_late_to_judge_is_in_the_stats),
         cmocka_unit_test(a_full_filter_counts_the_view_says_so_and_recovers),
+        cmocka_unit_test(pairs_beyond_their_bucket_are_found_after_it_has_room_again),
         cmocka_unit_test(exactly_one_racing_thread_is_first),
         cmocka_unit_test(exactly_one_racing_process_is_first),
         cmocka_unit_test(entries_left_pending_yield_one_first_view),

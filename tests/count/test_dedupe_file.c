@@ -183,7 +183,7 @@ static int counting_bytes(void *context, void *bytes, size_t length) {
 static void the_format_is_pinned_and_holds_no_viewer(void **state) {
     (void)state;
     static const char *const viewers[] = {"", "alice", "203.0.113.77", "a session cookie of some length"};
-    static const uint64_t pinned[] = {0xb2bdaf871dd09b85, 0x16a982e0f957f303, 0xac760fb827ff881d};
+    static const uint64_t pinned[] = {0x26c6c82ab6fe030c, 0xcc1729131295cb1f, 0x283af971fad465dd};
     idt_set_random(counting_bytes, NULL);
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind++) {
         const char *path = test_path("seen");
@@ -197,7 +197,7 @@ static void the_format_is_pinned_and_holds_no_viewer(void **state) {
         idt_dedupe_close(filter);
         size_t length;
         uint8_t *bytes = file_read(path, &length);
-        assert_int_equal(length, 192 + 11 * 64);
+        assert_int_equal(length, 192 + 12 * 64);
         assert_memory_equal(bytes, "idtdedup\1\0\0\0", 12);
         assert_true(!memmem(bytes, length, "alice", 5) && !memmem(bytes, length, "203.0", 5));
         assert_int_equal(idti_hash_bytes(bytes, length, 0), pinned[kind]);

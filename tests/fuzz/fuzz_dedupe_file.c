@@ -7,7 +7,7 @@
 
 enum {
     CAPACITY = 10,
-    FILE_BYTES = sizeof(idti_dedupe_file) + 11 * sizeof(idti_dedupe_bucket)
+    FILE_BYTES = sizeof(idti_dedupe_file) + 12 * sizeof(idti_dedupe_bucket)
 };
 
 static void use(idt_dedupe *filter, uint64_t unix_ms) {

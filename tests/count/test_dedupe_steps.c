@@ -1,0 +1,72 @@
+/* Two views of one pair, run an instruction at a time in a random order. */
+#include "support/dedupe_model.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    WINDOW = 1000,
+    REUSABLE = WINDOW + WINDOW / 8,
+    NO_TRACING = 77
+};
+
+static pid_t start_stopped(idt_dedupe *filter, uint64_t pair, uint64_t unix_ms, atomic_int *firsts) {
+    pid_t child = test_fork();
+    if (!child) {
+        if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) != 0)
+            _exit(NO_TRACING);
+        kill(getpid(), SIGSTOP);
+        *firsts += is_first(filter, pair, unix_ms);
+        _exit(0);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    if (!WIFSTOPPED(status))
+        skip();
+    return child;
+}
+
+/* False once it has ended. */
+static bool step(pid_t child) {
+    int status;
+    assert_int_equal(ptrace(PTRACE_SINGLESTEP, child, NULL, NULL), 0);
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_true(WIFSTOPPED(status) || status == 0);
+    return WIFSTOPPED(status);
+}
+
+/* The home bucket's entries become reusable between the two times, so one view may pass it as the other takes
+ * a slot in it. */
+static void exactly_one_is_first(void **state) {
+    (void)state;
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    skip(); /* most steps would be the sanitizer's */
+#endif
+    atomic_int *firsts = shared_memory(sizeof *firsts);
+    uint64_t random = test_seed();
+    for (uint64_t round = 0; round < test_scale(60, 3000); round++) {
+        idt_dedupe *filter = open_filter(NULL, WINDOW, 1, IDT_KEY_NUMBER);
+        for (uint64_t pair = 0; pair < IDTI_DEDUPE_SLOTS; pair++)
+            assert_true(is_first(filter, pair, START));
+        uint64_t pair = round % 8 ? 100 : 3; /* a new one, or one whose entry has expired */
+        *firsts = 0;
+        pid_t racers[] = {start_stopped(filter, pair, START + REUSABLE - (round % 5 > 0), firsts),
+                          start_stopped(filter, pair, START + REUSABLE - (round % 7 == 0), firsts)};
+        for (unsigned turn = 0; racers[0] || racers[1]; turn ^= 1)
+            for (uint64_t steps = test_random(&random) % 400; racers[turn] && steps > 0; steps--)
+                racers[turn] = step(racers[turn]) ? racers[turn] : 0;
+        assert_int_equal(*firsts, 1);
+        assert_false(is_first(filter, pair, START + REUSABLE + WINDOW - 2));
+        assert_true(is_first(filter, pair, START + REUSABLE + WINDOW));
+        idt_dedupe_close(filter);
+    }
+    munmap(firsts, sizeof *firsts);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(exactly_one_is_first)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
