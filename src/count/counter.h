@@ -122,6 +122,9 @@ struct idt_counter {
     idti_word *chains;
     idti_lane *lanes;
     uint8_t *base;
+    /* `base`, or for other kinds of key a stand-in whose state sends every call the long way. That saves the
+     * quickest calls a test of the kind. */
+    uint8_t *number_base;
     uint64_t seed;
     uint32_t key_kind;
     ptrdiff_t processor_place;

@@ -73,13 +73,13 @@ __attribute__((noinline)) static int add_number_in_second_lane(idt_counter *coun
 }
 
 int idt_counter_add(idt_counter *counter, uint64_t key, int64_t delta) {
-    if (idti_unlikely(!counter || counter->key_kind != IDT_KEY_NUMBER))
+    if (idti_unlikely(!counter))
         return add_number_slowly(counter, key, (uint64_t)delta);
-    uint8_t *base = counter->base;
+    uint8_t *base = counter->number_base;
     idti_counter_state *state = (idti_counter_state *)(base + IDTI_STATE_OFFSET);
     if (idti_unlikely(idti_acquire(&state->spread))) {
         unsigned processor = (unsigned)idti_processor_at(counter->processor_place);
-        if (idti_unlikely(processor >= IDTI_HOMES))
+        if (idti_unlikely(processor >= IDTI_HOMES || counter->key_kind != IDT_KEY_NUMBER))
             return add_number_slowly(counter, key, (uint64_t)delta);
         /* A processor keeps its lane, so these branches are predicted, and the address of the two lanes that
          * are used most need not wait for the loads that lead here. */

@@ -19,6 +19,11 @@ _Static_assert(sizeof(idti_counter_state) <= IDTI_CHAINS_OFFSET - IDTI_STATE_OFF
                "the state fits its page");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");
 
+static const struct {
+    uint8_t identity[IDTI_STATE_OFFSET];
+    idti_counter_state state;
+} NO_NUMBERS = {.state = {.lane_count = 0, .spread = true}};
+
 typedef struct layout {
     uint32_t units;
     uint32_t lane_limit;
@@ -141,6 +146,7 @@ int idti_counter_map(idt_counter *counter, const idt_counter_options *options) {
         (status = idti_region_map(counter->fd, (uint64_t)plan.units * IDTI_UNIT, &base)) != IDT_OK)
         return status;
     counter->base = base;
+    counter->number_base = identity.key_kind == IDT_KEY_NUMBER ? base : (void *)&NO_NUMBERS;
     counter->identity = base;
     counter->state = (idti_counter_state *)(counter->base + IDTI_STATE_OFFSET);
     counter->chains = (idti_word *)(counter->base + IDTI_CHAINS_OFFSET);

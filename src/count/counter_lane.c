@@ -136,8 +136,9 @@ static bool link_table(idt_counter *counter, uint32_t lane, uint32_t old, const 
 
 static int begin_chain(idt_counter *counter, uint32_t lane, const idti_key *key) {
     /* This writer has seen the seal. Take would otherwise have to catch a busy lane free. */
-    if (!(atomic_load(&counter->chains[lane]) & IDTI_SETTLED))
-        atomic_fetch_or(&counter->chains[lane], IDTI_SETTLED);
+    uint64_t chains = atomic_load(&counter->chains[lane]);
+    if (idti_sealed_chain(chains) && !(chains & IDTI_SETTLED)) /* fails only if that chain is gone */
+        atomic_compare_exchange_strong(&counter->chains[lane], &chains, chains | IDTI_SETTLED);
     idti_lane *self = &counter->lanes[lane];
     demand wanted = demand_like((uint32_t)idti_acquire(&self->last_keys),
                                 (uint32_t)idti_acquire(&self->last_key_words), key);

@@ -122,7 +122,7 @@ __attribute__((noinline)) static int sum_all_tables(const idt_counter *counter, 
 }
 
 IDTI_INLINE bool is_one_open_table(uint64_t chains) {
-    return !(chains & ~(IDTI_SETTLED | (INT32_MAX - IDTI_CHAINED)));
+    return !(chains & ~(uint64_t)(INT32_MAX - IDTI_CHAINED));
 }
 
 /* Between flushes a lane has one table at most, and its chains word alone says where. False otherwise, and
@@ -186,12 +186,14 @@ __attribute__((noinline)) static int pending_slowly(idt_counter *counter, uint64
 __attribute__((noinline)) static int pending_in_all_lanes(idt_counter *counter, uint64_t key,
                                                           int64_t *delta) {
     idti_key hashed = idti_number_key(counter, key);
-    return sum_open_tables(counter, &hashed, delta) ? IDT_OK : pending_slowly(counter, key, delta);
+    return counter->key_kind == IDT_KEY_NUMBER && sum_open_tables(counter, &hashed, delta)
+               ? IDT_OK
+               : pending_slowly(counter, key, delta);
 }
 
 IDTI_INLINE bool sum_near(uint8_t *base, uint32_t lane, uint64_t key, uint32_t hash, uint64_t *sum) {
     uint64_t chains = atomic_load((idti_word *)(base + IDTI_CHAINS_OFFSET) + lane);
-    if (idti_unlikely(!(uint32_t)chains || !is_one_open_table(chains)))
+    if (idti_unlikely(!is_one_open_table(chains - 1))) /* no table at all borrows from the flags */
         return false;
     idti_slot *slot = idti_hashed_slot(base, (uint32_t)chains, hash);
     if (!idti_number_is_near(&slot, key))
@@ -219,9 +221,9 @@ __attribute__((noinline)) static int pending_in_two_lanes(idt_counter *counter, 
 }
 
 int idt_counter_pending(idt_counter *counter, uint64_t key, int64_t *delta) {
-    if (idti_unlikely(!counter || !delta || counter->key_kind != IDT_KEY_NUMBER))
+    if (idti_unlikely(!counter || !delta))
         return pending_slowly(counter, key, delta);
-    uint8_t *base = counter->base;
+    uint8_t *base = counter->number_base;
     idti_counter_state *state = (idti_counter_state *)(base + IDTI_STATE_OFFSET);
     uint64_t version = atomic_load(&state->version);
     uint32_t lanes = atomic_load(&state->lane_count);

@@ -196,15 +196,18 @@ IDTI_INLINE bool idti_table_find_quickly(const idt_counter *counter, uint32_t re
 
 /* Where the hash points, in fewer instructions than by way of idti_table_at. */
 IDTI_INLINE idti_slot *idti_hashed_slot(uint8_t *base, uint32_t reference, uint32_t hash) {
-    size_t first = (size_t)(reference & ~UINT32_C(63)) * (IDTI_UNIT / sizeof(idti_slot) / 64);
-    return (idti_slot *)base + (first + (hash >> reference % 32));
+    size_t first = (size_t)(reference & ~UINT32_C(63)) * (IDTI_UNIT_WORDS / 64);
+    size_t word = first + 2 * (size_t)(hash >> reference % 32);
+    __asm__("" : "+r"(word)); /* or the compiler scales the sum by 16, which no address can */
+    return (idti_slot *)((idti_word *)base + word);
 }
 
-/* Is the number in this slot, as most are, or else in the next? No loop, so its callers save no register. */
+/* Is the number in this slot, as most are, or else in the rest of its run and page? */
 IDTI_INLINE bool idti_number_is_near(idti_slot **slot, uint64_t number) {
-    return idti_likely(idti_acquire(&(*slot)->key) == number) ||
-           ((uintptr_t)++ * slot % 4096 &&
-            idti_acquire(&(*slot)->key) == number); /* a table ends with a page */
+    for (uint64_t found; idti_unlikely((found = idti_acquire(&(*slot)->key)) != number);)
+        if (!found || (uintptr_t)++ * slot % 4096 == 0) /* a table ends with a page */
+            return false;
+    return true;
 }
 
 IDTI_INLINE void idti_prefetch_to_write(const idti_slot *slot) {

@@ -62,7 +62,7 @@ borrowed:
        STEP(table = open[lane]);
        if
        :: table == 0 ->
-           STEP(settled[lane] = 1);
+           STEP(settled[lane] = (sealed[lane] != 0));
            CLAIM(fresh);
            if
            :: fresh -> STEP(open[lane] = fresh; fresh = 0); goto borrowed
