@@ -23,7 +23,7 @@ uint64_t idti_clock_refresh(void);
 static inline bool idti_clock_is_fresh(const idti_clock_cache *cache) {
 #ifdef __x86_64__
     /* Unsigned, so that a counter that went back looks like one that is far ahead. */
-    return cache->good_for && __builtin_ia32_rdtsc() - cache->read_at < cache->good_for;
+    return idti_likely(cache->good_for) && __builtin_ia32_rdtsc() - cache->read_at < cache->good_for;
 #else
     (void)cache;
     return false;

@@ -30,7 +30,6 @@ typedef struct family {
     _Alignas(128) _Atomic uint64_t end_tick;
     _Atomic uint64_t deadline_ns; /* of a lease */
     _Atomic uint64_t worker;      /* shifted into place */
-
 } family;
 
 struct idt_snowflake {
@@ -142,7 +141,7 @@ uint32_t idt_snowflake_worker(const idt_snowflake *generator) {
 
 typedef enum attempt {
     TAKEN,
-    RACED,
+    TRY_AGAIN,
     PAST_END,
     USED_UP
 } attempt;
@@ -157,13 +156,16 @@ __attribute__((cold, noinline)) static bool lease_ended(const idt_snowflake *gen
     return idti_read_ns(CLOCK_BOOTTIME) >= atomic_load(&generator->family->deadline_ns);
 }
 
-__attribute__((always_inline)) static inline attempt try_take(idt_snowflake *generator, uint64_t now_ms,
-                                                              run *ids) {
+/* `same_tick` gives up unless the last ID is of this tick, and the compiler then drops most of the rest. */
+__attribute__((always_inline)) static inline attempt
+try_take(idt_snowflake *generator, idti_snowflake_state *file, uint64_t now_ms, bool same_tick, run *ids) {
     uint32_t sequence_bits = generator->layout.sequence_bits;
     uint64_t now = idti_tick_at(&generator->layout, now_ms);
     uint64_t seen = atomic_load(generator->last);
-    uint64_t filed = generator->file ? atomic_load(&generator->file->last) : 0;
+    uint64_t filed = file ? atomic_load(&file->last) : 0;
     uint64_t last = seen > filed ? seen : filed, last_tick = last >> sequence_bits;
+    if (same_tick && idti_unlikely(now != last_tick))
+        return TRY_AGAIN;
     uint64_t sequence = now > last_tick ? 0 : (last & generator->sequence_mask) + 1;
     uint64_t tick = ids->tick = now > last_tick ? now : last_tick;
     if (idti_unlikely(tick >= atomic_load(&generator->family->end_tick)))
@@ -176,10 +178,10 @@ __attribute__((always_inline)) static inline attempt try_take(idt_snowflake *gen
     uint64_t worker = atomic_load(&generator->family->worker);
     uint64_t room = generator->sequence_mask - sequence; /* after the first */
     uint64_t more = ids->count - 1 < room ? ids->count - 1 : room;
-    uint64_t place = tick << sequence_bits | (sequence + more);
+    uint64_t place = (now > last_tick ? tick << sequence_bits : last + 1) + more;
     if (!atomic_compare_exchange_strong(generator->last, &seen, place) ||
-        (generator->file && !atomic_compare_exchange_strong(&generator->file->last, &filed, place)))
-        return RACED;
+        (file && !atomic_compare_exchange_strong(&file->last, &filed, place)))
+        return TRY_AGAIN;
     ids->first = tick << generator->time_shift | worker | sequence << generator->sequence_shift;
     ids->count = more + 1;
     return TAKEN;
@@ -233,7 +235,7 @@ static int take(idt_snowflake *generator, run *ids) {
     for (int status = IDT_OK;;) {
         if (now_ms < generator->layout.epoch_ms)
             return idti_fail(IDT_ERR_CLOCK, "the clock is before the layout's epoch");
-        attempt result = try_take(generator, now_ms, ids);
+        attempt result = try_take(generator, generator->file, now_ms, false, ids);
         if (result == TAKEN)
             return IDT_OK;
         if (result == PAST_END)
@@ -277,14 +279,27 @@ __attribute__((noinline)) int idt_snowflake_next_many(idt_snowflake *generator, 
     return IDT_OK;
 }
 
-int idt_snowflake_next(idt_snowflake *generator, uint64_t *id) {
-    uint64_t now_ms = idti_clock_ms();
+__attribute__((always_inline)) static inline int
+next_in_tick(idt_snowflake *generator, idti_snowflake_state *file, uint64_t now_ms, uint64_t *id) {
     run taken = {.count = 1};
-    if (idti_unlikely(!generator || !id || now_ms < generator->layout.epoch_ms ||
-                      try_take(generator, now_ms, &taken) != TAKEN))
+    if (idti_unlikely(now_ms < generator->layout.epoch_ms ||
+                      try_take(generator, file, now_ms, true, &taken) != TAKEN))
         return idt_snowflake_next_many(generator, id, 1);
     *id = taken.first;
     return IDT_OK;
+}
+
+/* Apart, so that a generator without a file saves fewer registers. */
+__attribute__((noinline)) static int next_with_file(idt_snowflake *generator, uint64_t *id, uint64_t now_ms) {
+    return next_in_tick(generator, generator->file, now_ms, id);
+}
+
+int idt_snowflake_next(idt_snowflake *generator, uint64_t *id) {
+    if (idti_unlikely(!generator || !id))
+        return idt_snowflake_next_many(generator, id, 1);
+    uint64_t now_ms = idti_clock_ms();
+    return idti_unlikely(generator->file) ? next_with_file(generator, id, now_ms)
+                                          : next_in_tick(generator, NULL, now_ms, id);
 }
 
 int idti_snowflake_open_leased(const idt_snowflake_layout *layout, void (*on_close)(void *context),
