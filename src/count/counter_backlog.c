@@ -57,23 +57,56 @@ __attribute__((noinline)) static idti_word *count_of_entry(const idt_counter *co
     return entry_key(counter->key_kind, words, at, used, &key) ? count_of_key(counter, table, &key) : NULL;
 }
 
-/* The hash's home, or else the slot after it. There is no branch, as that would often be guessed wrong. */
-IDTI_INLINE idti_slot *likely_slot(idti_slot *home, uint32_t hash) {
-    return home + (idti_acquire(&home->key) >> 32 != hash);
+/* Invariant 3. `state` is the backlog's as it would be with its first entry moving. */
+IDTI_INLINE void move_entry(idti_backlog *backlog, uint64_t state, size_t at, idti_word *count) {
+    uint64_t sum = idti_acquire(count) + ((const uint64_t *)backlog->words)[at + IDTI_ENTRY_DELTA];
+    idti_release(&backlog->words[at + IDTI_ENTRY_SUM], sum);
+    idti_release(&backlog->state, state + (at << MOVING_SHIFT));
+    idti_release(count, sum);
 }
 
-/* The slots are here by now, so their records can be asked for. */
-static void prefetch_records(const idti_table *table, const uint64_t *words, size_t used) {
+/* This and the next move the entries from `at` on into the slots. False after damage. */
+static bool fold_numbers(const idt_counter *counter, const idti_table *table, size_t at, uint64_t state) {
     idti_slot *slots = table->slots;
+    idti_backlog *backlog = idti_backlog_of(table);
+    const uint64_t *words = (const uint64_t *)backlog->words;
     unsigned shift = 32 - table->order;
-    for (size_t at = 0, length; at + IDTI_ENTRY_KEY < used; at += IDTI_ENTRY_KEY + length) {
-        uint32_t hash = (uint32_t)words[at + IDTI_ENTRY_HASH];
-        const idti_word *record =
-            &slots->key + (uint32_t)idti_acquire(&likely_slot(&slots[hash >> shift], hash)->key);
-        length = idti_record_words((uint16_t)words[at + IDTI_ENTRY_KEY]);
+    size_t used = words_used(state);
+    for (; at + IDTI_ENTRY_KEY < used; at += IDTI_ENTRY_KEY + 1) {
+        idti_key key = {.hash = (uint32_t)words[at + IDTI_ENTRY_HASH], .number = words[at + IDTI_ENTRY_KEY]};
+        idti_slot *slot = &slots[key.hash >> shift];
+        idti_word *count = &slot->count;
+        if (idti_unlikely(idti_acquire(&slot->key) != key.number) &&
+            !(count = count_of_key(counter, table, &key)))
+            return false;
+        move_entry(backlog, state, at, count);
+    }
+    return at == used;
+}
+
+IDTI_INLINE size_t record_words_at(const uint64_t *words, size_t at) {
+    return idti_record_words((uint16_t)words[at + IDTI_ENTRY_KEY]);
+}
+
+/* The slots are here by now, so their records can be asked for. A key's likely slot is its home or else the
+ * next, chosen without a branch, which would often be guessed wrong. Returns the end of the list, or NULL
+ * after damage. */
+IDTI_INLINE idti_slot **find_likely_slots(const idti_table *table, size_t at, size_t used,
+                                          idti_slot **likely) {
+    idti_slot *slots = table->slots;
+    const uint64_t *words = (const uint64_t *)idti_backlog_of(table)->words;
+    unsigned shift = 32 - table->order;
+    for (size_t length; at + IDTI_ENTRY_KEY < used; at += IDTI_ENTRY_KEY + length) {
+        uint32_t hash = (uint32_t)words[at + IDTI_ENTRY_HASH], home = hash >> shift;
+        idti_slot *slot =
+            &slots[(home + (idti_acquire(&slots[home].key) >> 32 != hash)) & UINT32_MAX >> shift];
+        const idti_word *record = &slots->key + (uint32_t)idti_acquire(&slot->key);
+        length = record_words_at(words, at);
         __builtin_prefetch(record);
         __builtin_prefetch(record + length - 1);
+        *likely++ = slot;
     }
+    return at == used ? likely : NULL;
 }
 
 IDTI_INLINE bool same_records(const idti_word *record, const uint64_t *other, size_t words) {
@@ -83,41 +116,28 @@ IDTI_INLINE bool same_records(const idti_word *record, const uint64_t *other, si
     return difference == 0;
 }
 
-/* Moves the entries from `at` on into the slots. */
-IDTI_INLINE bool fold_from(const idt_counter *counter, const idti_table *table, size_t at, size_t used,
-                           bool numbers) {
-    idti_slot *slots = table->slots;
+__attribute__((noinline)) static bool fold_records(const idt_counter *counter, const idti_table *table,
+                                                   size_t at, uint64_t state) {
+    idti_slot *likely[IDTI_BACKLOG_WORDS / (IDTI_ENTRY_KEY + 1)];
+    size_t used = words_used(state), table_words = (size_t)table->units * IDTI_UNIT_WORDS;
+    idti_slot **end = find_likely_slots(table, at, used, likely);
+    if (!end)
+        return false;
+    const idti_word *records = table->words;
     idti_backlog *backlog = idti_backlog_of(table);
-    unsigned shift = 32 - table->order;
-    uint64_t state = (idti_acquire(&backlog->state) >> 32 << 32) + used + (1 << MOVING_SHIFT);
-    size_t table_words = (size_t)table->units * IDTI_UNIT_WORDS;
-    for (size_t length; at + IDTI_ENTRY_KEY < used; at += IDTI_ENTRY_KEY + length) {
-        const uint64_t *entry = (const uint64_t *)backlog->words + at;
-        uint32_t hash = (uint32_t)entry[IDTI_ENTRY_HASH];
-        idti_slot *slot = &slots[hash >> shift];
-        idti_word *count;
-        if (numbers) {
-            length = 1;
-            idti_key key = {.hash = hash, .number = entry[IDTI_ENTRY_KEY]};
-            count = idti_likely(idti_acquire(&slot->key) == key.number) ? &slot->count
-                                                                        : count_of_key(counter, table, &key);
-        } else {
-            length = idti_record_words((uint16_t)entry[IDTI_ENTRY_KEY]);
-            slot = likely_slot(slot, hash);
-            size_t record = (uint32_t)idti_acquire(&slot->key);
-            bool found = slot != (idti_slot *)backlog && record && record + length <= table_words &&
-                         at + IDTI_ENTRY_KEY + length <= used &&
-                         same_records(&slots->key + record, entry + IDTI_ENTRY_KEY, length);
-            count = idti_likely(found) ? &slot->count : count_of_entry(counter, table, at, used);
-        }
-        if (idti_unlikely(!count))
+    const uint64_t *words = (const uint64_t *)backlog->words;
+    for (idti_slot **slot = likely; slot < end; slot++) {
+        idti_word *count = &(*slot)->count;
+        size_t record = (uint32_t)idti_acquire(&(*slot)->key); /* 0, in an empty slot, fails the test below */
+        size_t length = record_words_at(words, at);
+        if (idti_unlikely(record - 1 >= table_words - length ||
+                          !same_records(records + record, words + at + IDTI_ENTRY_KEY, length)) &&
+            !(count = count_of_entry(counter, table, at, used)))
             return false;
-        uint64_t sum = idti_acquire(count) + entry[IDTI_ENTRY_DELTA];
-        idti_release(&backlog->words[at + IDTI_ENTRY_SUM], sum);
-        idti_release(&backlog->state, state + (at << MOVING_SHIFT));
-        idti_release(count, sum);
+        move_entry(backlog, state, at, count);
+        at += IDTI_ENTRY_KEY + length;
     }
-    return at == used;
+    return true;
 }
 
 static bool fold(const idt_counter *counter, const idti_table *table) {
@@ -125,7 +145,6 @@ static bool fold(const idt_counter *counter, const idti_table *table) {
     const uint64_t *words = (const uint64_t *)backlog->words;
     uint64_t state = idti_acquire(&backlog->state);
     size_t at = 0, used = words_used(state);
-    bool numbers = counter->key_kind == IDT_KEY_NUMBER;
     if (moving_entry(state)) {
         size_t moving = moving_entry(state) - 1;
         idti_word *count = count_of_entry(counter, table, moving, used);
@@ -133,10 +152,10 @@ static bool fold(const idt_counter *counter, const idti_table *table) {
             return false;
         idti_release(count, words[moving + IDTI_ENTRY_SUM]);
         at = entry_key(counter->key_kind, words, moving, used, &(idti_key){0});
-    } else if (!numbers) {
-        prefetch_records(table, words, used);
     }
-    if (!(numbers ? fold_from(counter, table, at, used, true) : fold_from(counter, table, at, used, false)))
+    uint64_t folding = (state >> 32 << 32) + (1 << MOVING_SHIFT) + used;
+    if (!(counter->key_kind == IDT_KEY_NUMBER ? fold_numbers(counter, table, at, folding)
+                                              : fold_records(counter, table, at, folding)))
         return false;
     idti_release(&backlog->state, ((state >> 32) + 1) << 32);
     return true;
