@@ -4,8 +4,9 @@
 
 #define UNROLLED _Pragma("GCC unroll 32")
 
-/* The compiler turns this into SSE2 or NEON. */
+/* The compiler turns these into SSE2 or NEON. */
 typedef int32_t count_lanes __attribute__((vector_size(16), aligned(4), may_alias));
+typedef int8_t byte_lanes __attribute__((vector_size(16), aligned(1), may_alias));
 
 enum {
     SMALLEST_REBUILT_INDEX = 256
@@ -29,6 +30,11 @@ IDTI_TREE_HOT void prefetch(const void *start, size_t bytes) {
         __builtin_prefetch((const char *)start + offset);
 }
 
+/* A step of a search waits for the one before, so it makes three comparisons at once where they are cheap. */
+IDTI_TREE_HOT size_t ways_for(size_t span, bool records) {
+    return records || span < 4 ? 2 : 4;
+}
+
 IDTI_TREE_HOT uint32_t leaf_for(const idti_tree *tree, const idti_member *member, bool records) {
     uint32_t node = tree->root;
     for (uint32_t level = tree->height; level; level--) {
@@ -36,8 +42,13 @@ IDTI_TREE_HOT uint32_t leaf_for(const idti_tree *tree, const idti_member *member
         if (level == 1)
             prefetch(branch, sizeof *branch);
         size_t position = 0, last = tree->branches.links[node].count - 1u;
-        UNROLLED for (size_t step = IDTI_BRANCH_SLOTS / 2; step; step /= 2) position +=
-            step & -(size_t)!precedes(member, &branch->bounds[position + step], records);
+        UNROLLED for (size_t span = IDTI_BRANCH_SLOTS, ways; span > 1; span /= ways) {
+            ways = ways_for(span, records);
+            size_t passed = 0;
+            UNROLLED for (size_t way = 1; way < ways; way++) passed +=
+                !precedes(member, &branch->bounds[position + way * span / ways], records);
+            position += passed * (span / ways);
+        }
         node = branch->children[position < last ? position : last];
     }
     prefetch(idti_leaf_at(tree, node), sizeof(idti_leaf));
@@ -47,14 +58,26 @@ IDTI_TREE_HOT uint32_t leaf_for(const idti_tree *tree, const idti_member *member
 /* How many members of a leaf that is not full precede `member`. */
 IDTI_TREE_HOT unsigned position_for(const idti_leaf *leaf, const idti_member *member, bool records) {
     size_t position = 0;
-    UNROLLED for (size_t step = IDTI_LEAF_SLOTS / 2; step; step /= 2) position +=
-        step & -(size_t)precedes(&leaf->members[leaf->sorted[position + step - 1]], member, records);
+    UNROLLED for (size_t span = IDTI_LEAF_SLOTS, ways; span > 1; span /= ways) {
+        ways = ways_for(span, records);
+        size_t passed = 0;
+        UNROLLED for (size_t way = 1; way < ways; way++) passed +=
+            precedes(&leaf->members[leaf->sorted[position + way * span / ways - 1]], member, records);
+        position += passed * (span / ways);
+    }
     return (unsigned)position;
 }
 
+/* Each slot number is there once, so the bytes that are kept add up to its position. */
 IDTI_TREE_HOT unsigned position_of(const idti_leaf *leaf, uint32_t place) {
-    return (unsigned)((const uint8_t *)memchr(leaf->sorted, (int)(place % IDTI_LEAF_SLOTS), IDTI_LEAF_SLOTS) -
-                      leaf->sorted);
+    const byte_lanes positions = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    byte_lanes kept = {0};
+    UNROLLED for (int i = 0; i < IDTI_LEAF_SLOTS; i += 16) kept |=
+        (*(const byte_lanes *)&leaf->sorted[i] == (int8_t)(place % IDTI_LEAF_SLOTS)) &
+        (positions + (int8_t)i);
+    uint64_t halves[2];
+    memcpy(halves, &kept, sizeof halves);
+    return (unsigned)((halves[0] | halves[1]) * 0x0101010101010101 >> 56);
 }
 
 /* Moves one slot number from one position to another, and those between by one. */
@@ -69,38 +92,8 @@ IDTI_TREE_HOT void reorder(idti_leaf *leaf, unsigned from, unsigned to) {
 
 /* Adds `change`, 1 or -1, to the size of a leaf and to the counts above it. */
 IDTI_TREE_HOT void recount(idti_tree *tree, uint32_t leaf, int change) {
-    static const int32_t zeros_then_ones[2 * IDTI_BRANCH_SLOTS] = {[IDTI_BRANCH_SLOTS] = 1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1,
-                                                                   1};
+    static const int32_t zeros_then_ones[2 * IDTI_BRANCH_SLOTS] = {
+        [IDTI_BRANCH_SLOTS... 2 * IDTI_BRANCH_SLOTS - 1] = 1};
     idti_link *link = &tree->leaves.links[leaf], *branch_links = tree->branches.links;
     idti_branch *branches = tree->branches.nodes;
     link->count = (uint16_t)(link->count + change);
