@@ -58,11 +58,11 @@ typedef struct idti_key {
     size_t length;
 } idti_key;
 
-/* The top half of the product with the odd seed tells keys apart. Alone, some seeds would put sequential and
- * strided keys into runs. */
+/* The top half of the product with the odd seed tells keys apart. Some seeds would put sequential and strided
+ * keys into runs, which a square breaks up; for that its best bits must be the low ones. */
 IDTI_INLINE idti_key idti_number_key(const idt_counter *counter, uint64_t number) {
-    uint32_t top = (uint32_t)(number * counter->seed >> 32);
-    return (idti_key){.hash = (top ^ top >> 15) * 0x9e3779b1, .number = number};
+    uint32_t top = (uint32_t)__builtin_bswap64(number * counter->seed);
+    return (idti_key){.hash = top * (top + 0x9e3779b1), .number = number};
 }
 
 IDTI_INLINE idti_key idti_byte_key(const idt_counter *counter, const void *bytes, size_t length) {

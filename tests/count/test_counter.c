@@ -173,7 +173,7 @@ static void add_many_equals_single_adds(void **state) {
 /* Random keys pass 0.83 slots each on their way into a full table. */
 static void regular_keys_spread_under_any_seed(void **state) {
     (void)state;
-    static const uint64_t strides[] = {1, 1000, 4096, 1 << 22, UINT64_C(1) << 32};
+    static const uint64_t strides[] = {1, 1000, 4096, 1 << 22, UINT64_C(1) << 32, UINT64_C(1) << 44};
     enum {
         ORDER = 13
     };
