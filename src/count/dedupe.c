@@ -10,7 +10,7 @@
  *    ends at the first bucket without a mark.
  * 3. An entry is placed as pending. Whoever then finds no rival in a new search, and clears the bit with a
  *    CAS, is first. Of two rivals at least one sees the other, because both store before they search and
- *    every access to a slot is sequentially consistent; it spoils the later one before it goes on.
+ *    every access to a slot or mark is sequentially consistent; it spoils the later one before it goes on.
  * 4. Anybody may finish a pending entry, so a caller that is stopped or killed holds up nobody.
  */
 #include "base/bytes.h"
@@ -58,20 +58,22 @@ static bool spoil(slot *place, uint64_t word) {
     return replace(place, word, word ^ UINT64_C(1) << 63);
 }
 
-HOT void raise_to(_Atomic uint64_t *mark, uint64_t tick) {
-    uint64_t known = atomic_load(mark);
-    while (known < tick && !atomic_compare_exchange_weak(mark, &known, tick))
+HOT void raise_to(_Atomic uint64_t *latest, uint64_t tick) {
+    uint64_t known = atomic_load(latest);
+    while (known < tick && !atomic_compare_exchange_weak(latest, &known, tick))
         continue;
 }
 
-/* A mark from far in the future does not count, just as an entry from there would not. */
+/* A mark from far in the future is from before the clock was set back. It does not count. */
 HOT bool is_passed(const idt_dedupe *filter, idti_dedupe_bucket *bucket, uint64_t now) {
-    return atomic_load(&bucket->passed_until) - now - 1 < filter->repeat_span / 2;
+    return atomic_load(&bucket->passed_until) - now - 1 < filter->repeat_span;
 }
 
-static void mark_passed(idti_dedupe_bucket *bucket, uint64_t until) {
-    uint64_t known = atomic_load(&bucket->passed_until);
-    while (known - until > IDTI_DEDUPE_STEP_BACK &&
+/* Only such a mark is lowered. It is judged by `newest`, as a caller that was stopped has an old `now`. */
+static void mark_passed(const idt_dedupe *filter, idti_dedupe_bucket *bucket, uint64_t now) {
+    uint64_t known = atomic_load(&bucket->passed_until), until = now + filter->window;
+    while ((known < until ||
+            known > atomic_load(&filter->file->newest) + filter->window + IDTI_DEDUPE_STEP_BACK) &&
            !atomic_compare_exchange_weak(&bucket->passed_until, &known, until))
         continue;
 }
@@ -167,7 +169,7 @@ __attribute__((noinline, cold)) static bool finish_for_other(const idt_dedupe *f
 
 HOT bool place(const idt_dedupe *filter, view seen, entry room) {
     for (idti_dedupe_bucket *bucket = seen.home; room.slot >= bucket[1].slots; bucket++)
-        mark_passed(bucket, seen.now + filter->window);
+        mark_passed(filter, bucket, seen.now);
     return replace(room.slot, room.word, pending_word(seen)) && confirm(filter, seen, room.slot);
 }
 

@@ -1,4 +1,4 @@
-/* Two views of one pair, run an instruction at a time in a random order. */
+/* Views that are run an instruction at a time, while others come between. */
 #include "support/dedupe_model.h"
 
 #include <signal.h>
@@ -14,6 +14,9 @@ enum {
 };
 
 static pid_t start_stopped(idt_dedupe *filter, uint64_t pair, uint64_t unix_ms, atomic_int *firsts) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    skip(); /* most steps would be the sanitizer's */
+#endif
     pid_t child = test_fork();
     if (!child) {
         if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) != 0)
@@ -38,19 +41,20 @@ static bool step(pid_t child) {
     return WIFSTOPPED(status);
 }
 
+static void fill_home(idt_dedupe *filter, uint64_t unix_ms) {
+    for (uint64_t pair = 0; pair < IDTI_DEDUPE_SLOTS; pair++)
+        assert_true(is_first(filter, pair, unix_ms));
+}
+
 /* The home bucket's entries become reusable between the two times, so one view may pass it as the other takes
  * a slot in it. */
-static void exactly_one_is_first(void **state) {
+static void of_two_in_a_random_order_exactly_one_is_first(void **state) {
     (void)state;
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    skip(); /* most steps would be the sanitizer's */
-#endif
     atomic_int *firsts = shared_memory(sizeof *firsts);
     uint64_t random = test_seed();
     for (uint64_t round = 0; round < test_scale(60, 3000); round++) {
         idt_dedupe *filter = open_filter(NULL, WINDOW, 1, IDT_KEY_NUMBER);
-        for (uint64_t pair = 0; pair < IDTI_DEDUPE_SLOTS; pair++)
-            assert_true(is_first(filter, pair, START));
+        fill_home(filter, START);
         uint64_t pair = round % 8 ? 100 : 3; /* a new one, or one whose entry has expired */
         *firsts = 0;
         pid_t racers[] = {start_stopped(filter, pair, START + REUSABLE - (round % 5 > 0), firsts),
@@ -66,7 +70,30 @@ static void exactly_one_is_first(void **state) {
     munmap(firsts, sizeof *firsts);
 }
 
+/* It stops on its way past the home bucket, just after it has made its time the newest. */
+static void one_that_is_stopped_for_a_day_hides_no_later_entry(void **state) {
+    (void)state;
+    const uint64_t next_day = START + 1440 * MINUTE;
+    atomic_int *firsts = shared_memory(sizeof *firsts);
+    idt_dedupe *filter = open_filter(NULL, WINDOW, 1, IDT_KEY_NUMBER);
+    fill_home(filter, START);
+    pid_t sleeper = start_stopped(filter, 100, START + 1, firsts);
+    while (filter->file->newest == START)
+        assert_true(step(sleeper));
+    fill_home(filter, next_day);
+    assert_true(is_first(filter, 101, next_day + WINDOW - 1));
+    while (step(sleeper))
+        continue;
+    assert_int_equal(*firsts, 1);
+    assert_false(is_first(filter, 101, next_day + REUSABLE));
+    idt_dedupe_close(filter);
+    munmap(firsts, sizeof *firsts);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(exactly_one_is_first)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(of_two_in_a_random_order_exactly_one_is_first),
+        cmocka_unit_test(one_that_is_stopped_for_a_day_hides_no_later_entry),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
