@@ -14,9 +14,6 @@ enum {
 };
 
 static pid_t start_stopped(idt_dedupe *filter, uint64_t pair, uint64_t unix_ms, atomic_int *firsts) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    skip(); /* most steps would be the sanitizer's */
-#endif
     pid_t child = test_fork();
     if (!child) {
         if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) != 0)
@@ -41,6 +38,13 @@ static bool step(pid_t child) {
     return WIFSTOPPED(status);
 }
 
+static idt_dedupe *open_one_home(void) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    skip(); /* most steps would be the sanitizer's */
+#endif
+    return open_filter(NULL, WINDOW, 1, IDT_KEY_NUMBER);
+}
+
 static void fill_home(idt_dedupe *filter, uint64_t unix_ms) {
     for (uint64_t pair = 0; pair < IDTI_DEDUPE_SLOTS; pair++)
         assert_true(is_first(filter, pair, unix_ms));
@@ -53,7 +57,7 @@ static void of_two_in_a_random_order_exactly_one_is_first(void **state) {
     atomic_int *firsts = shared_memory(sizeof *firsts);
     uint64_t random = test_seed();
     for (uint64_t round = 0; round < test_scale(60, 3000); round++) {
-        idt_dedupe *filter = open_filter(NULL, WINDOW, 1, IDT_KEY_NUMBER);
+        idt_dedupe *filter = open_one_home();
         fill_home(filter, START);
         uint64_t pair = round % 8 ? 100 : 3; /* a new one, or one whose entry has expired */
         *firsts = 0;
@@ -75,7 +79,7 @@ static void one_that_is_stopped_for_a_day_hides_no_later_entry(void **state) {
     (void)state;
     const uint64_t next_day = START + 1440 * MINUTE;
     atomic_int *firsts = shared_memory(sizeof *firsts);
-    idt_dedupe *filter = open_filter(NULL, WINDOW, 1, IDT_KEY_NUMBER);
+    idt_dedupe *filter = open_one_home();
     fill_home(filter, START);
     pid_t sleeper = start_stopped(filter, 100, START + 1, firsts);
     while (filter->file->newest == START)
