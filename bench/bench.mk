@@ -15,8 +15,11 @@ $(BENCH_DIR)/%: $(BUILD)/obj/static/bench/%.o $(BENCH_HARNESS) $(BENCH_LIBRARIES
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $(filter %.o,$^) -Wl,--as-needed $(BENCH_LIBS) $(LDLIBS)
 
-# $(call run_benches,programs): one at a time, each leaving its rows in <program>.json.
-run_benches = for program in $1; do $$program --json $$program.json $(ARGS) || exit 1; done
+# $(call run_benches,programs): one at a time, each leaving its rows in <program>.json. With RUNS=n they all
+# run n times in turn, and the later runs leave <program>.2.json and so on.
+RUNS ?= 1
+run_benches = rm -f $(addsuffix .*.json,$1); for run in "" $$(seq -f .%g 2 $(RUNS)); do \
+    for program in $1; do $$program --json $$program$$run.json $(ARGS) || exit 1; done; done
 
 .PHONY: bench bench-build
 bench-build: $(BENCHES)

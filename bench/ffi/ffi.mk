@@ -19,4 +19,4 @@ prepare-ffi: ffi-prefix $(BUILD)/npm/installed $(FFI_BENCH)
 	@$(MAKE) $(PYTHON_NATIVE)
 
 run-ffi: $(FFI_BENCH)
-	@env $(FFI_ENVIRONMENT) $(FFI_BENCH) --json $(FFI_BENCH).json $(ARGS)
+	@env $(FFI_ENVIRONMENT) sh -c '$(call run_benches,$(FFI_BENCH))'

@@ -5,7 +5,7 @@ REPORT_PAGE ?= docs/benchmarks.md
 .PHONY: bench-report bench-page check-exports
 bench-report: install-peers ## run the benchmarks and the peers, and write docs/benchmarks.md (minutes)
 	@$(MAKE) bench LINKAGE=shared
-	@$(MAKE) bench LINKAGE=static
+	@$(MAKE) bench LINKAGE=static RUNS=1
 	@$(MAKE) run-peers LINKAGE=shared
 	@$(MAKE) bench-page
 

@@ -9,13 +9,13 @@ import os
 import platform
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "charts"))
 from svg import bar_chart, figure, replace_section, table
 
-# The first part of a row's name, or else its program's folder, decides the topic.
+#The first part of a row 's name, or else its program' s folder, decides the topic.
 TOPICS = {
     "UUID, ULID and Snowflake": ("uuid", "uuid4", "uuid7", "ulid", "snowflake", "id", "text"),
     "Short and prefixed IDs": ("sqids", "hashids", "typeid", "prefixed", "dated", "sealed"),
@@ -45,6 +45,7 @@ class Row:
     target: float = 0
     skipped: str = ""
     quick: bool = False
+    ratios: tuple[float, ...] = ()  # of all the runs, ascending
 
     @property
     def missed(self) -> bool:
@@ -56,7 +57,7 @@ def topic_of(name: str, folder: str) -> str:
     return next((topic for word in words for topic, areas in TOPICS.items() if word in areas), "Other")
 
 
-def read_program(path: Path) -> list[Row]:
+def read_run(path: Path) -> list[Row]:
     try:
         rows = json.loads(path.read_text(encoding="utf-8"))
     except json.JSONDecodeError:
@@ -64,10 +65,25 @@ def read_program(path: Path) -> list[Row]:
     return [Row(topic=topic_of(row["name"], path.parent.name), **row) for row in rows]
 
 
+def read_program(first_run: Path) -> list[Row]:
+    """Each row from the run in which its ratio, or else its figure, is the median: the worse one of two."""
+    runs: dict[str, list[Row]] = {}
+    for path in first_run, *first_run.parent.glob(f"{first_run.stem}.*.json"):
+        for row in read_run(path):
+            runs.setdefault(row.name, []).append(row)
+    for rows in runs.values():
+        rows.sort(key=lambda row: (row.ratio, -row.ours))
+    return [
+        replace(rows[(len(rows) - 1) // 2], ratios=tuple(row.ratio for row in rows)) for rows in runs.values()
+    ]
+
+
 def read_results(results: Path, quick: bool) -> list[Row]:
     """The shared libraries' rows, each with the time of its static twin."""
     found: list[Row] = []
     for path in sorted((results / "shared").glob("*/*.json")):
+        if len(path.suffixes) > 1:
+            continue
         rows = read_program(path)
         if not quick and any(row.quick for row in rows):
             print(f"Left out {path}: it is from a --quick run.", file=sys.stderr)
@@ -119,6 +135,12 @@ def times(ratio: float) -> str:
     return f"{figure(ratio)}x"
 
 
+def spread(row: Row) -> str:
+    if not row.peer_name or len(row.ratios) < 2:
+        return ""
+    return f"{figure(row.ratios[0])} to {figure(row.ratios[-1])}"
+
+
 def rows_table(rows: Sequence[Row]) -> str:
     """Columns that no row fills are left out."""
     cells = [
@@ -134,6 +156,7 @@ def rows_table(rows: Sequence[Row]) -> str:
             else f"**{times(row.ratio)}**"
             if row.missed
             else times(row.ratio),
+            "All runs": spread(row),
             "Target": f"{row.target:.3g}x" + (", missed" if row.missed else "") if row.target else "",
         }
         for row in rows
@@ -176,6 +199,9 @@ def targets(rows: Sequence[Row], folder: Path) -> str:
     for heading, near in ("Missed, but within 20% of their floor", True), ("Missed", False):
         if names := [f"`{name}`" for name in missed if (name in near_floor) == near]:
             parts[0] += f" {heading}: {', '.join(names)}."
+    unsteady = [row for row in rows if row not in floors and not row.missed and row.ratios[0] < row.target]
+    if unsteady:
+        parts[0] += f" Met, but not in every run: {', '.join(f'`{row.name}`' for row in unsteady)}."
     for topic in TOPICS:
         if chosen := [row for row in rows if row.topic == topic]:
             parts += [f"### {topic}", *charts(topic, chosen, folder), rows_table(chosen)]
