@@ -7,6 +7,7 @@
 #ifndef __clang_analyzer__ /* it would spend its time, and find its faults, inside xxHash */
 #define XXH_INLINE_ALL
 #endif
+#define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
 
 static inline uint64_t idti_fold(uint64_t a, uint64_t b) {
@@ -21,6 +22,19 @@ static inline uint64_t idti_hash_number(uint64_t key, uint64_t seed) {
 
 static inline uint64_t idti_hash_bytes(const void *key, size_t length, uint64_t seed) {
     return XXH3_64bits_withSeed(key, length, seed);
+}
+
+/* XXH3's secret with a seed worked in. For 17 to 128 bytes it gives that seed's hash in fewer steps. */
+typedef struct idti_hash_secret {
+    uint8_t bytes[XXH3_SECRET_DEFAULT_SIZE];
+} idti_hash_secret;
+
+static inline void idti_hash_secret_of(uint64_t seed, idti_hash_secret *secret) {
+    XXH3_generateSecret_fromSeed(secret->bytes, seed);
+}
+
+static inline uint64_t idti_hash_middling(const void *key, size_t length, const idti_hash_secret *secret) {
+    return XXH3_64bits_withSecret(key, length, secret->bytes, sizeof secret->bytes);
 }
 
 #endif

@@ -31,6 +31,7 @@
 
 #include <idtally/counter.h>
 
+#include "base/hash.h"
 #include "base/presence.h"
 #include "count/batch.h"
 #include "count/keys.h"
@@ -138,8 +139,9 @@ struct idt_counter {
     uint32_t unit_limit; /* of those that may be claimed */
     uint32_t units;      /* mapped */
     int fd;
-    bool discards; /* free units go back to the system */
-    char *path;    /* absolute; NULL in memory */
+    bool discards;           /* free units go back to the system */
+    char *path;              /* absolute; NULL in memory */
+    idti_hash_secret secret; /* of `seed` */
 };
 
 static inline int idti_counter_damaged(const idt_counter *counter, const char *part) {

@@ -131,8 +131,9 @@ __attribute__((noinline)) static int add_bytes_now(idt_counter *counter, const v
                         : add_bytes_directly(counter, bytes, length, delta, hash, lane);
 }
 
-IDTI_INLINE int add_bytes(idt_counter *counter, const void *bytes, size_t length, uint64_t delta) {
-    idti_key key = idti_byte_key(counter, bytes, length);
+IDTI_INLINE int add_bytes(idt_counter *counter, idti_key key, uint64_t delta) {
+    const void *bytes = key.bytes;
+    size_t length = key.length;
     uint32_t lane = 0;
     if (idti_unlikely(idti_acquire(&counter->state->spread))) {
         unsigned processor = (unsigned)idti_processor_at(counter->processor_place);
@@ -152,18 +153,20 @@ IDTI_INLINE int add_bytes(idt_counter *counter, const void *bytes, size_t length
 /* Within a known range of lengths, the compiler keeps only that part of the hash and unrolls the copy. */
 __attribute__((noinline, flatten)) static int add_16_bytes(idt_counter *counter, const void *bytes,
                                                            uint64_t delta) {
-    return add_bytes(counter, bytes, 16, delta);
+    return add_bytes(counter, idti_byte_key(counter, bytes, 16), delta);
 }
 
 __attribute__((noinline)) static int add_any_bytes(idt_counter *counter, const void *bytes, size_t length,
                                                    uint64_t delta) {
-    return add_bytes(counter, bytes, length, delta);
+    return add_bytes(counter, idti_byte_key(counter, bytes, length), delta);
 }
 
 __attribute__((flatten)) int idt_counter_add_key(idt_counter *counter, const void *key, size_t length,
                                                  int64_t delta) {
     if (idti_likely(counter && key && counter->key_kind == IDT_KEY_TEXT && length > 16 && length <= 32))
-        return add_bytes(counter, key, length, (uint64_t)delta);
+        return add_bytes(counter,
+                         idti_hashed_key(key, length, idti_hash_middling(key, length, &counter->secret)),
+                         (uint64_t)delta);
     if (idti_unlikely(!counter || !idti_byte_key_fits(counter->key_kind, key, length)))
         return add_bytes_slowly(counter, key, length, (uint64_t)delta);
     return length == 16 ? add_16_bytes(counter, key, (uint64_t)delta)

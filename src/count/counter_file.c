@@ -153,6 +153,7 @@ int idti_counter_map(idt_counter *counter, const idt_counter_options *options) {
     counter->owners = (_Atomic uint16_t *)(counter->base + plan.owners);
     counter->lanes = (idti_lane *)(counter->base + plan.lanes);
     counter->seed = identity.seed;
+    idti_hash_secret_of(identity.seed, &counter->secret);
     counter->key_kind = identity.key_kind;
     counter->processor_place = idti_processor_place();
     counter->max_bytes = identity.max_bytes;

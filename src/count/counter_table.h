@@ -9,7 +9,6 @@
 #ifndef IDT_COUNT_COUNTER_TABLE_H
 #define IDT_COUNT_COUNTER_TABLE_H
 
-#include "base/hash.h"
 #include "count/counter.h"
 
 #define IDTI_INLINE static inline __attribute__((always_inline))
@@ -65,13 +64,15 @@ IDTI_INLINE idti_key idti_number_key(const idt_counter *counter, uint64_t number
     return (idti_key){.hash = top * (top + 0x9e3779b1), .number = number};
 }
 
-IDTI_INLINE idti_key idti_byte_key(const idt_counter *counter, const void *bytes, size_t length) {
+IDTI_INLINE idti_key idti_hashed_key(const void *bytes, size_t length, uint64_t hash) {
     if (!bytes)
         __builtin_unreachable();
     /* Never 0, which an empty slot would match. */
-    return (idti_key){.hash = (uint32_t)idti_hash_bytes(bytes, length, counter->seed) | 1,
-                      .bytes = bytes,
-                      .length = length};
+    return (idti_key){.hash = (uint32_t)hash | 1, .bytes = bytes, .length = length};
+}
+
+IDTI_INLINE idti_key idti_byte_key(const idt_counter *counter, const void *bytes, size_t length) {
+    return idti_hashed_key(bytes, length, idti_hash_bytes(bytes, length, counter->seed));
 }
 
 IDTI_INLINE idti_key idti_key_at(const idt_counter *counter, const idti_keys *keys, size_t index) {
@@ -218,9 +219,16 @@ IDTI_INLINE void idti_prefetch_to_write(const idti_slot *slot) {
 #endif
 }
 
+/* On x86-64 every store is a release. The sanitizers must see atomics. */
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
+#define IDTI_PLAIN_STORES 1
+#else
+#define IDTI_PLAIN_STORES 0
+#endif
+
 /* For the one writer of a word. */
 IDTI_INLINE void idti_word_add(idti_word *word, uint64_t amount) {
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
+#if IDTI_PLAIN_STORES
     /* The same load and store as one instruction, which compilers will not make of atomics. */
     __asm__ volatile("addq %1, %0" : "+m"(*(uint64_t *)word) : "er"(amount) : "memory", "cc");
 #else
@@ -231,6 +239,12 @@ IDTI_INLINE void idti_word_add(idti_word *word, uint64_t amount) {
 IDTI_INLINE void idti_record_write(idti_word *record, const idti_key *key) {
     size_t last = (key->length + 7) / 8;
     idti_release(record, key->length);
+    if (IDTI_PLAIN_STORES && key->length >= 16 && key->length <= 32) { /* two copies that overlap */
+        idti_release(record + last, 0);
+        memcpy((uint8_t *)(record + 1), key->bytes, 16);
+        memcpy((uint8_t *)(record + 1) + key->length - 16, key->bytes + key->length - 16, 16);
+        return;
+    }
 #pragma GCC unroll 3
     for (size_t i = 1; i < last; i++)
         idti_release(record + i, idti_word_of(key->bytes, i - 1));
