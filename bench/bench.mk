@@ -10,6 +10,8 @@ BENCH_LIBRARIES := $(if $(filter static,$(LINKAGE)),$(ARCHIVES),$(SHARED_LIBRARI
 BENCH_LIBS := $(BENCH_LIBRARIES) -Wl,-rpath,$(abspath $(BUILD)) $(STATIC_LIBS)
 
 $(BUILD)/obj/static/bench/%.o: FILE_CPPFLAGS += -Ibench $(ADAPTOR_CPPFLAGS)
+# Or a timing loop that happens to cross a cache line loses a cycle to one that does not.
+$(BUILD)/obj/static/bench/%.o: FILE_CFLAGS += -falign-loops=64
 
 $(BENCH_DIR)/%: $(BUILD)/obj/static/bench/%.o $(BENCH_HARNESS) $(BENCH_LIBRARIES)
 	@mkdir -p $(@D)

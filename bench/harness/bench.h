@@ -59,6 +59,8 @@ uint64_t bench_scale(uint64_t quick, uint64_t full);
 /* Inside `run`: leave the time between the two calls out. */
 void bench_pause(void);
 void bench_resume(void);
+/* Not timed. It spins, since a processor that has slept starts cold and the peer's does not. */
+void bench_await_next_millisecond(void);
 
 uint64_t bench_now_ns(void);
 uint64_t bench_random(uint64_t *state);

@@ -50,6 +50,16 @@ void bench_resume(void) {
     paused_ns += bench_now_ns();
 }
 
+void bench_await_next_millisecond(void) {
+    bench_pause();
+    struct timespec began, now;
+    clock_gettime(CLOCK_REALTIME, &began);
+    do
+        clock_gettime(CLOCK_REALTIME, &now);
+    while (now.tv_nsec / 1000000 == began.tv_nsec / 1000000);
+    bench_resume();
+}
+
 static void read_clock(void *state, uint64_t count, unsigned thread) {
     (void)state, (void)thread;
     for (uint64_t i = 0; i < count; i++) {

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "id/loops.h"
 
@@ -19,16 +18,6 @@ static idt_snowflake_options with_path = {.size = sizeof with_path};
 static uint64_t numbers[SAMPLES], number;
 static char decimals[SAMPLES][IDT_SNOWFLAKE_TEXT_SIZE];
 
-static void await_next_millisecond(void) {
-    bench_pause();
-    struct timespec began, now;
-    clock_gettime(CLOCK_REALTIME, &began);
-    do
-        clock_gettime(CLOCK_REALTIME, &now);
-    while (now.tv_nsec / 1000000 == began.tv_nsec / 1000000);
-    bench_resume();
-}
-
 static void next(void *generator, uint64_t count, unsigned thread) {
     (void)thread;
     for (uint64_t last = 0, id; count--; last = id)
@@ -37,7 +26,7 @@ static void next(void *generator, uint64_t count, unsigned thread) {
 
 static void next_in_bursts(void *generator, uint64_t count, unsigned thread) {
     for (; count; count -= BURST) {
-        await_next_millisecond();
+        bench_await_next_millisecond();
         next(generator, BURST, thread);
     }
 }
@@ -47,7 +36,7 @@ static void next_many_in_bursts(void *generator, uint64_t count, unsigned thread
     _Alignas(64) uint64_t ids[BATCH];
     for (uint64_t batch = 0; batch < count / BATCH; batch++) {
         if (batch % BATCHES_IN_BURST == 0)
-            await_next_millisecond();
+            bench_await_next_millisecond();
         bench_check(idt_snowflake_next_many(generator, ids, BATCH) == IDT_OK && ids[BATCH - 1] > ids[0]);
     }
 }

@@ -2,7 +2,6 @@
 #include <idtally.h>
 #include <idtally/sqlite.h>
 
-#include "base/deadline.h"
 #include "harness/bench.h"
 
 enum {
@@ -16,9 +15,7 @@ static idt_store *store;
 static void mint(void *generator, uint64_t count, unsigned thread) {
     (void)thread;
     for (uint64_t done = 0, id, last = 0; done < count; done += BURST) {
-        bench_pause();
-        idti_sleep_ns(IDTI_NS_PER_MS);
-        bench_resume();
+        bench_await_next_millisecond();
         for (int i = 0; i < BURST; i++, last = id)
             bench_check(idt_snowflake_next(generator, &id) == IDT_OK && id > last);
     }
