@@ -15,7 +15,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "charts"))
 from svg import bar_chart, figure, replace_section, table
 
-#The first part of a row 's name, or else its program' s folder, decides the topic.
+# The first part of a row's name, or else its program's folder, decides the topic.
 TOPICS = {
     "UUID, ULID and Snowflake": ("uuid", "uuid4", "uuid7", "ulid", "snowflake", "id", "text"),
     "Short and prefixed IDs": ("sqids", "hashids", "typeid", "prefixed", "dated", "sealed"),
