@@ -8,6 +8,8 @@
  * - A caller reads `last`, then `end_tick`, then `worker`, and then swaps. Revoking clears `end_tick` and
  * then moves `last`, and only then may `worker` change. So a swap that succeeds saw a worker with its own
  * limit. All accesses are sequentially consistent, which costs nothing more here on x86-64.
+ * - A caller lends its clock only after it has taken a place in that clock's tick. So while the loan lasts,
+ * the tick of `last` is not behind the time, and others go on in it without a clock of their own.
  */
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -30,6 +32,7 @@ typedef struct family {
     _Alignas(128) _Atomic uint64_t end_tick;
     _Atomic uint64_t deadline_ns; /* of a lease */
     _Atomic uint64_t worker;      /* shifted into place */
+    idti_clock_loan clock;
 } family;
 
 struct idt_snowflake {
@@ -141,7 +144,7 @@ uint32_t idt_snowflake_worker(const idt_snowflake *generator) {
 
 typedef enum attempt {
     TAKEN,
-    TRY_AGAIN,
+    RACED,
     PAST_END,
     USED_UP
 } attempt;
@@ -156,16 +159,14 @@ __attribute__((cold, noinline)) static bool lease_ended(const idt_snowflake *gen
     return idti_read_ns(CLOCK_BOOTTIME) >= atomic_load(&generator->family->deadline_ns);
 }
 
-/* `same_tick` gives up unless the last ID is of this tick, and the compiler then drops most of the rest. */
+/* Without `now_ms`, the time is that of the last ID. */
 __attribute__((always_inline)) static inline attempt
-try_take(idt_snowflake *generator, idti_snowflake_state *file, uint64_t now_ms, bool same_tick, run *ids) {
+try_take(idt_snowflake *generator, idti_snowflake_state *file, const uint64_t *now_ms, run *ids) {
     uint32_t sequence_bits = generator->layout.sequence_bits;
-    uint64_t now = idti_tick_at(&generator->layout, now_ms);
     uint64_t seen = atomic_load(generator->last);
     uint64_t filed = file ? atomic_load(&file->last) : 0;
     uint64_t last = seen > filed ? seen : filed, last_tick = last >> sequence_bits;
-    if (same_tick && idti_unlikely(now != last_tick))
-        return TRY_AGAIN;
+    uint64_t now = now_ms ? idti_tick_at(&generator->layout, *now_ms) : last_tick;
     uint64_t sequence = now > last_tick ? 0 : (last & generator->sequence_mask) + 1;
     uint64_t tick = ids->tick = now > last_tick ? now : last_tick;
     if (idti_unlikely(tick >= atomic_load(&generator->family->end_tick)))
@@ -181,7 +182,7 @@ try_take(idt_snowflake *generator, idti_snowflake_state *file, uint64_t now_ms, 
     uint64_t place = (now > last_tick ? tick << sequence_bits : last + 1) + more;
     if (!atomic_compare_exchange_strong(generator->last, &seen, place) ||
         (file && !atomic_compare_exchange_strong(&file->last, &filed, place)))
-        return TRY_AGAIN;
+        return RACED;
     ids->first = tick << generator->time_shift | worker | sequence << generator->sequence_shift;
     ids->count = more + 1;
     return TAKEN;
@@ -235,7 +236,7 @@ static int take(idt_snowflake *generator, run *ids) {
     for (int status = IDT_OK;;) {
         if (now_ms < generator->layout.epoch_ms)
             return idti_fail(IDT_ERR_CLOCK, "the clock is before the layout's epoch");
-        attempt result = try_take(generator, generator->file, now_ms, false, ids);
+        attempt result = try_take(generator, generator->file, &now_ms, ids);
         if (result == TAKEN)
             return IDT_OK;
         if (result == PAST_END)
@@ -279,27 +280,36 @@ __attribute__((noinline)) int idt_snowflake_next_many(idt_snowflake *generator, 
     return IDT_OK;
 }
 
-__attribute__((always_inline)) static inline int
-next_in_tick(idt_snowflake *generator, idti_snowflake_state *file, uint64_t now_ms, uint64_t *id) {
+__attribute__((noinline)) static int next_by_clock(idt_snowflake *generator, uint64_t *id) {
+    uint64_t now_ms = idti_clock_ms();
     run taken = {.count = 1};
-    if (idti_unlikely(now_ms < generator->layout.epoch_ms ||
-                      try_take(generator, file, now_ms, true, &taken) != TAKEN))
+    if (idti_unlikely(!generator || !id || now_ms < generator->layout.epoch_ms ||
+                      try_take(generator, generator->file, &now_ms, &taken) != TAKEN))
+        return idt_snowflake_next_many(generator, id, 1);
+    if (taken.tick == idti_tick_at(&generator->layout, now_ms))
+        idti_clock_lend(&generator->family->clock);
+    *id = taken.first;
+    return IDT_OK;
+}
+
+__attribute__((always_inline)) static inline int next_in_tick(idt_snowflake *generator,
+                                                              idti_snowflake_state *file, uint64_t *id) {
+    run taken = {.count = 1};
+    if (idti_unlikely(try_take(generator, file, NULL, &taken) != TAKEN))
         return idt_snowflake_next_many(generator, id, 1);
     *id = taken.first;
     return IDT_OK;
 }
 
-/* Apart, so that a generator without a file saves fewer registers. */
-__attribute__((noinline)) static int next_with_file(idt_snowflake *generator, uint64_t *id, uint64_t now_ms) {
-    return next_in_tick(generator, generator->file, now_ms, id);
+/* Apart, so that a generator without a file saves no registers. */
+__attribute__((noinline)) static int next_with_file(idt_snowflake *generator, uint64_t *id) {
+    return next_in_tick(generator, generator->file, id);
 }
 
 int idt_snowflake_next(idt_snowflake *generator, uint64_t *id) {
-    if (idti_unlikely(!generator || !id))
-        return idt_snowflake_next_many(generator, id, 1);
-    uint64_t now_ms = idti_clock_ms();
-    return idti_unlikely(generator->file) ? next_with_file(generator, id, now_ms)
-                                          : next_in_tick(generator, NULL, now_ms, id);
+    if (idti_unlikely(!generator || !id || !idti_clock_loan_lasts(&generator->family->clock)))
+        return next_by_clock(generator, id);
+    return idti_unlikely(generator->file) ? next_with_file(generator, id) : next_in_tick(generator, NULL, id);
 }
 
 int idti_snowflake_open_leased(const idt_snowflake_layout *layout, void (*on_close)(void *context),

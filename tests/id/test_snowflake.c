@@ -305,6 +305,38 @@ static void no_id_pairs_one_grants_worker_with_anothers_time(void **state) {
     test_threads(3, grant_or_generate, id_kinds_snowflake);
 }
 
+/* Its ticks are never used up, so that callers go on by a lent clock for as long as they may. */
+static const idt_snowflake_layout endless = {sizeof endless, 0, 1, 42, 0, 22, 0};
+
+static void check_single_times(void *generator, size_t index) {
+    (void)index;
+    for (uint64_t before = test_wall_ms(), end = before + test_scale(50, 5000), id; before < end;) {
+        require(idt_snowflake_next(generator, &id) == IDT_OK);
+        uint64_t after = test_wall_ms();
+        require(before <= time_of(&endless, id) && time_of(&endless, id) <= after);
+        before = after;
+    }
+}
+
+static void a_lent_clock_ends_with_its_millisecond(void **state) {
+    (void)state;
+    test_threads(2, check_single_times, open_private(0, &endless));
+}
+
+static void a_clock_that_is_behind_is_not_lent_past_the_lease(void **state) {
+    (void)state;
+    static int closes;
+    assert_ok(idti_snowflake_open_leased(&endless, count_closes, &closes, &id_kinds_snowflake));
+    uint64_t start = test_wall_ms(), ahead = start + 60000, id;
+    idti_snowflake_grant(id_kinds_snowflake, 0, ahead, 2 * ahead, UINT64_MAX);
+    while (test_wall_ms() < start + 20) {
+        idti_snowflake_extend(id_kinds_snowflake, 2 * ahead, UINT64_MAX);
+        assert_ok(idt_snowflake_next(id_kinds_snowflake, &id));
+        idti_snowflake_extend(id_kinds_snowflake, 2 * ahead, 0);
+        assert_int_equal(idt_snowflake_next(id_kinds_snowflake, &id), IDT_ERR_LEASE);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         id_test(parts_survive_any_layout),
@@ -319,6 +351,8 @@ int main(void) {
         id_test(a_clock_that_could_repeat_an_id_is_an_error),
         id_test(a_leased_generator_stays_within_its_terms),
         id_test(no_id_pairs_one_grants_worker_with_anothers_time),
+        id_test(a_lent_clock_ends_with_its_millisecond),
+        id_test(a_clock_that_is_behind_is_not_lent_past_the_lease),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
