@@ -18,7 +18,7 @@ __attribute__((noinline)) static int add_number_held(idt_counter *counter, uint6
     return IDT_OK;
 }
 
-/* For a key that is not in its home slot or the next. Apart from idt_counter_add, which then saves no
+/* For a key that the quick search did not find. Apart from idt_counter_add, which then saves no
  * register: every store before its atomic instruction makes that slower. */
 __attribute__((noinline)) static int add_number_displaced(idt_counter *counter, uint64_t number,
                                                           uint64_t delta, idti_lane *held) {

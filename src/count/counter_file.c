@@ -19,6 +19,7 @@ _Static_assert(sizeof(idti_counter_state) <= IDTI_CHAINS_OFFSET - IDTI_STATE_OFF
                "the state fits its page");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");
 
+/* See idt_counter.number_base. */
 static const struct {
     uint8_t identity[IDTI_STATE_OFFSET];
     idti_counter_state state;
