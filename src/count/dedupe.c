@@ -41,12 +41,13 @@ HOT uint64_t ceiling(view seen) {
     return seen.print + 2 * (seen.now + IDTI_DEDUPE_STEP_BACK) + PENDING;
 }
 
-/* The second load of `newest` covers the word, as writers raise it before they place an entry. */
+/* `copy` was read before this call, so `newest` covers it: writers raise that before they place an entry.
+ * Racers who miss each other in their copies choose the same word, and one fails before it takes a slot. */
 HOT entry oldest(const idt_dedupe *filter, idti_dedupe_bucket *bucket, const snapshot *copy, uint64_t now) {
-    slot *place = &bucket->slots[oldest_slot(copy, atomic_load(&filter->file->newest))];
-    uint64_t word = atomic_load(place), newest = atomic_load(&filter->file->newest);
+    uint64_t newest = atomic_load(&filter->file->newest), index = oldest_slot(copy, newest);
+    uint64_t word = copy->words[index];
     uint64_t age = ((2 * newest + PENDING - word) & TIME_MASK) / 2 + now - newest;
-    return (entry){place, word, word ? (int64_t)age : AGE_OF_EMPTY};
+    return (entry){&bucket->slots[index], word, word ? (int64_t)age : AGE_OF_EMPTY};
 }
 
 HOT bool replace(slot *place, uint64_t word, uint64_t with) {
@@ -225,8 +226,8 @@ __attribute__((noinline)) static int admit_at_home(const idt_dedupe *filter, idt
     snapshot copy;
     read_bucket(home, &copy);
     entry room = oldest(filter, home, &copy, now);
-    if (idti_unlikely(room.age < filter->reusable_age || is_passed(filter, home, now) ||
-                      is_step_too_far(file, now)))
+    if (idti_unlikely(slots_near(&copy, ceiling(seen)) || room.age < filter->reusable_age ||
+                      is_passed(filter, home, now) || is_step_too_far(file, now)))
         return admit(filter, home, print, now, first);
     raise_to(&file->newest, now);
     note_forgotten(filter, now, room.age);
@@ -351,8 +352,8 @@ uint64_t idti_dedupe_count_live(const idt_dedupe *filter, uint64_t buckets) {
         uint64_t newest = atomic_load(&filter->file->newest);
         signed_lanes young = (ranked_ages(&copy, 0, newest, 0) >> 3 < (int32_t)filter->window) +
                              (ranked_ages(&copy, 1, newest, 0) >> 3 < (int32_t)filter->window);
-        live -=
-            (uint64_t)(young[0] + young[1] + young[2] + young[3] + 1); /* true is -1; the mark seems young */
+        /* True is -1, and the mark always seems young. */
+        live -= (uint64_t)(young[0] + young[1] + young[2] + young[3] + 1);
     }
     return live;
 }
