@@ -218,7 +218,7 @@ class WithRedis(unittest.TestCase):
     def test_writers_see_their_writes_while_readers_fill_the_cache(self):
         with ThreadPoolExecutor(2) as readers:
             for n in range(20):
-                reads = [readers.submit(self.ada.titles) for _ in range(6)]
+                reads = [readers.submit(Visitor(self.board).titles) for _ in range(6)]
                 post = self.ada.post(str(n))
                 self.assertEqual(self.ada.titles(), [str(n)])
                 self.ada.delete(post)
