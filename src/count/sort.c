@@ -34,9 +34,21 @@ __attribute__((noinline)) static size_t split(const idti_pair *from, idti_pair *
         places[bucket] = next;
         next += size;
     }
-    for (size_t i = 0; i < count; i++)
-        to[places[(from[i].key - low) >> shift]++] = from[i];
+    for (size_t i = 0; i < count; i++) {
+        idti_pair *place = &to[places[(from[i].key - low) >> shift]++];
+        __builtin_prefetch(place + 4, 1); /* the bucket's next cache line */
+        *place = from[i];
+    }
     return largest;
+}
+
+/* A last pass has a few buckets for each pair. One before it leaves a few hundred pairs in each bucket, so
+ * that it writes to fewer places at once and the last pass starts less often. */
+static unsigned bits_to_split(size_t count) {
+    unsigned bits = 65 - (unsigned)__builtin_clzll(count);
+    if (bits > MAX_BITS + 2)
+        bits -= MAX_BITS - 1;
+    return bits < MAX_BITS ? bits : MAX_BITS;
 }
 
 /* The pairs are in `here`, and end up sorted in `there` if `move`, otherwise in `here`. */
@@ -50,8 +62,7 @@ static void sort(idti_pair *here, idti_pair *there, size_t count, bool move) {
         insert_all(here, move ? there : here, count);
         return;
     }
-    unsigned span = 64 - (unsigned)__builtin_clzll(high - low), bits = 65 - (unsigned)__builtin_clzll(count);
-    bits = bits < MAX_BITS ? bits : MAX_BITS;
+    unsigned span = 64 - (unsigned)__builtin_clzll(high - low), bits = bits_to_split(count);
     unsigned shift = span > bits ? span - bits : 0;
     if (split(here, there, count, low, shift, ((high - low) >> shift) + 1) <= FEW || shift == 0) {
         insert_all(there, move ? there : here, count);
