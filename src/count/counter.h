@@ -102,8 +102,9 @@ typedef struct idti_counter_state {
 typedef struct idti_lane {
     _Alignas(128) idti_word holder;
     _Atomic uint32_t processor; /* the last one that made this lane its home */
-    idti_word last_keys;        /* what its last chain held: the next table starts that large */
-    idti_word last_key_words;
+    /* What its last two chains held. The next table starts as large as the larger, since growing one again
+     * after a short interval costs some add a millisecond or more. */
+    idti_word last_keys, last_key_words, earlier_keys;
 } idti_lane;
 
 /* A chains word is the open chain, the sealed chain << 32, and a flag for each. */

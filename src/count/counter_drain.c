@@ -104,8 +104,10 @@ static bool seal(idt_counter *counter, uint32_t lane) {
     idti_scan scan = {.view = &view, .parts = IDTI_REST, .lane = lane, .lane_end = lane + 1};
     idti_census census;
     if (idti_census_of(counter, scan, &census) && idti_view_holds(counter, &view)) {
-        idti_release(&counter->lanes[lane].last_keys, census.keys);
-        idti_release(&counter->lanes[lane].last_key_words, census.key_words);
+        idti_lane *self = &counter->lanes[lane];
+        idti_release(&self->earlier_keys, idti_acquire(&self->last_keys));
+        idti_release(&self->last_keys, census.keys);
+        idti_release(&self->last_key_words, census.key_words);
     }
     uint64_t chains = atomic_load(&counter->chains[lane]);
     while (idti_open_chain(chains) && !idti_sealed_chain(chains))

@@ -142,6 +142,9 @@ static int begin_chain(idt_counter *counter, uint32_t lane, const idti_key *key)
     idti_lane *self = &counter->lanes[lane];
     demand wanted = demand_like((uint32_t)idti_acquire(&self->last_keys),
                                 (uint32_t)idti_acquire(&self->last_key_words), key);
+    uint32_t earlier_keys = (uint32_t)idti_acquire(&self->earlier_keys);
+    if (wanted.keys && wanted.keys < earlier_keys) /* a lane that was idle starts small */
+        wanted.keys = earlier_keys;
     idti_table table;
     int status = claim_any_table(counter, lane, wanted, &table);
     if (status != IDT_OK)

@@ -218,6 +218,29 @@ static void the_sort_orders_every_pattern(void **state) {
     }
 }
 
+/* Adds so many keys and drains them. Returns the units of the table that the first one went into. */
+static size_t units_at_start_of_interval(idt_counter *counter, uint64_t keys) {
+    assert_ok(idt_counter_add(counter, 1, 1));
+    size_t units = counter_units_claimed(counter);
+    for (uint64_t key = 2; key <= keys; key++)
+        assert_ok(idt_counter_add(counter, key, 1));
+    commit_and_free(counter, take(counter));
+    return units;
+}
+
+static void tables_shrink_after_two_small_batches_or_an_empty_one(void **state) {
+    (void)state;
+    idt_counter *counter = counter_open(NULL, IDT_KEY_NUMBER, 0);
+    assert_int_equal(units_at_start_of_interval(counter, 20000), 1);
+    size_t large = units_at_start_of_interval(counter, 10);
+    assert_true(large * IDTI_UNIT > 20000 * sizeof(idti_slot));
+    assert_int_equal(units_at_start_of_interval(counter, 10), large);
+    assert_int_equal(units_at_start_of_interval(counter, 20000), 1);
+    assert_null(take(counter));
+    assert_int_equal(units_at_start_of_interval(counter, 10), 1);
+    assert_ok(idt_counter_close(counter));
+}
+
 static void bad_options_are_named(void **state) {
     (void)state;
     idt_counter *counter;
@@ -332,6 +355,7 @@ int main(void) {
         cmocka_unit_test(add_many_equals_single_adds),
         cmocka_unit_test(regular_keys_spread_under_any_seed),
         cmocka_unit_test(the_sort_orders_every_pattern),
+        cmocka_unit_test(tables_shrink_after_two_small_batches_or_an_empty_one),
         cmocka_unit_test(bad_options_are_named),
         cmocka_unit_test(bad_calls_are_named_and_change_nothing),
         cmocka_unit_test(closing_memory_reports_what_is_lost),
