@@ -37,6 +37,13 @@ __attribute__((noinline)) static int add_number_slowly(idt_counter *counter, uin
                             : idti_refuse_adds(counter, 1, status);
 }
 
+/* Keeps the compiler from joining the ends of add_number_in's copies, which costs all but one a jump. */
+IDTI_INLINE int own_exit(uint32_t lane, bool shared) {
+    int status = IDT_OK;
+    __asm__ volatile("" : "+r"(status) : "X"(lane), "X"(shared));
+    return status;
+}
+
 /* Every instruction here shows in the benchmarks: the fewer, the more adds wait for memory at once. */
 IDTI_INLINE int add_number_in(idt_counter *counter, uint8_t *base, uint64_t number, uint64_t delta,
                               uint32_t lane, bool shared) {
@@ -52,7 +59,7 @@ IDTI_INLINE int add_number_in(idt_counter *counter, uint8_t *base, uint64_t numb
         if (idti_number_is_near(&slot, number)) {
             idti_word_add(&slot->count, delta);
             idti_release(&held->holder, 0);
-            return IDT_OK;
+            return own_exit(lane, shared);
         }
     } else if (chain && idti_backlog_add(&(idt_counter){.base = base}, chain,
                                          &(idti_key){.hash = hash, .number = number}, delta)) {
@@ -64,12 +71,9 @@ IDTI_INLINE int add_number_in(idt_counter *counter, uint8_t *base, uint64_t numb
 
 __attribute__((noinline)) static int add_number_in_lane(idt_counter *counter, uint64_t number, uint64_t delta,
                                                         uint32_t lane) {
+    if (idti_unlikely(counter->key_kind != IDT_KEY_NUMBER))
+        return add_number_slowly(counter, number, delta);
     return add_number_in(counter, counter->base, number, delta, lane, true);
-}
-
-__attribute__((noinline)) static int add_number_in_second_lane(idt_counter *counter, uint64_t number,
-                                                               uint64_t delta) {
-    return add_number_in(counter, counter->base, number, delta, 1, true);
 }
 
 int idt_counter_add(idt_counter *counter, uint64_t key, int64_t delta) {
@@ -77,20 +81,19 @@ int idt_counter_add(idt_counter *counter, uint64_t key, int64_t delta) {
         return add_number_slowly(counter, key, (uint64_t)delta);
     uint8_t *base = counter->number_base;
     idti_counter_state *state = (idti_counter_state *)(base + IDTI_STATE_OFFSET);
-    if (idti_unlikely(idti_acquire(&state->spread))) {
-        unsigned processor = (unsigned)idti_processor_at(counter->processor_place);
-        if (idti_unlikely(processor >= IDTI_HOMES || counter->key_kind != IDT_KEY_NUMBER))
-            return add_number_slowly(counter, key, (uint64_t)delta);
-        /* A processor keeps its lane, so these branches are predicted, and the address of the two lanes that
-         * are used most need not wait for the loads that lead here. */
-        uint32_t lane = idti_acquire(&state->homes[processor]);
-        if (lane == 1)
-            return add_number_in_second_lane(counter, key, (uint64_t)delta);
-        if (lane)
-            return add_number_in_lane(counter, key, (uint64_t)delta, lane);
-        return add_number_in(counter, base, key, (uint64_t)delta, 0, true);
-    }
-    return add_number_in(counter, base, key, (uint64_t)delta, 0, false);
+    if (__builtin_expect_with_probability(!idti_acquire(&state->spread), true, 0.6))
+        return add_number_in(counter, base, key, (uint64_t)delta, 0, false);
+    size_t processor = (unsigned)idti_processor_at(counter->processor_place);
+    if (idti_unlikely(processor >= IDTI_HOMES))
+        return add_number_slowly(counter, key, (uint64_t)delta);
+    /* A processor keeps its lane, so these branches are predicted, and the address of the two lanes that are
+     * used most need not wait for the loads that lead here. */
+    uint32_t lane = idti_acquire(&state->homes[processor]);
+    if (lane == 1)
+        return add_number_in(counter, base, key, (uint64_t)delta, 1, true);
+    if (idti_unlikely(lane))
+        return add_number_in_lane(counter, key, (uint64_t)delta, lane);
+    return add_number_in(counter, base, key, (uint64_t)delta, 0, true);
 }
 
 __attribute__((noinline)) static int add_bytes_held(idt_counter *counter, const void *bytes, size_t length,

@@ -20,10 +20,10 @@ _Static_assert(sizeof(idti_counter_state) <= IDTI_CHAINS_OFFSET - IDTI_STATE_OFF
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");
 
 /* See idt_counter.number_base. */
-static const struct {
+__extension__ static const struct {
     uint8_t identity[IDTI_STATE_OFFSET];
     idti_counter_state state;
-} NO_NUMBERS = {.state = {.lane_count = 0, .spread = true}};
+} NO_NUMBERS = {.state = {.lane_count = 0, .spread = true, .homes = {[0 ... IDTI_HOMES - 1] = UINT16_MAX}}};
 
 typedef struct layout {
     uint32_t units;
