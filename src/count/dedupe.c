@@ -13,6 +13,7 @@
  *    every access to a slot or mark is sequentially consistent; it spoils the later one before it goes on.
  * 4. Anybody may finish a pending entry, so a caller that is stopped or killed holds up nobody.
  */
+#include "base/atomic.h"
 #include "base/bytes.h"
 #include "base/deadline.h"
 #include "base/hash.h"
@@ -57,12 +58,6 @@ HOT bool replace(slot *place, uint64_t word, uint64_t with) {
 /* Turns a pending entry into that of no pair. It keeps its tick, for invariant 1. */
 static bool spoil(slot *place, uint64_t word) {
     return replace(place, word, word ^ UINT64_C(1) << 63);
-}
-
-HOT void raise_to(_Atomic uint64_t *latest, uint64_t tick) {
-    uint64_t known = atomic_load(latest);
-    while (known < tick && !atomic_compare_exchange_weak(latest, &known, tick))
-        continue;
 }
 
 /* A mark from far in the future is from before the clock was set back. It does not count. */
@@ -154,7 +149,7 @@ HOT bool is_step_too_far(idti_dedupe_file *file, uint64_t now) {
  * with it keeps one time far in the future from making every slot look young. */
 HOT bool follow_clock(idti_dedupe_file *file, uint64_t now) {
     if (!is_step_too_far(file, now)) {
-        raise_to(&file->newest, now);
+        idti_raise(&file->newest, now);
         return false;
     }
     atomic_store(&file->forgotten, 0);
@@ -176,7 +171,7 @@ HOT bool place(const idt_dedupe *filter, view seen, entry room) {
 
 HOT void note_forgotten(const idt_dedupe *filter, uint64_t now, int64_t age) {
     if (age < (int64_t)(now + filter->window))
-        raise_to(&filter->file->forgotten, now + filter->window - (uint64_t)age);
+        idti_raise(&filter->file->forgotten, now + filter->window - (uint64_t)age);
 }
 
 HOT int count_view(idti_dedupe_file *file, uint64_t now, bool clock_was_set, int *first) {
@@ -229,7 +224,7 @@ __attribute__((noinline)) static int admit_at_home(const idt_dedupe *filter, idt
     if (idti_unlikely(slots_near(&copy, ceiling(seen)) || room.age < filter->reusable_age ||
                       is_passed(filter, home, now) || is_step_too_far(file, now)))
         return admit(filter, home, print, now, first);
-    raise_to(&file->newest, now);
+    idti_raise(&file->newest, now);
     note_forgotten(filter, now, room.age);
     uint64_t pending = pending_word(seen);
     if (idti_unlikely(!replace(room.slot, room.word, pending)))

@@ -6,8 +6,7 @@
 #ifndef IDT_ID_SNOWFLAKE_STATE_H
 #define IDT_ID_SNOWFLAKE_STATE_H
 
-#include <stdatomic.h>
-
+#include "base/atomic.h"
 #include "id/snowflake_layout.h"
 
 /* docs/ids.md describes these bytes. */
@@ -50,11 +49,5 @@ uint64_t idti_snowflake_ns_until(const idt_snowflake_layout *layout, uint64_t ti
 
 /* New state knows nothing of the IDs that its forerunner made in the current tick, so it lets that pass. */
 void idti_snowflake_skip_tick(const idt_snowflake_layout *layout);
-
-static inline void idti_raise(_Atomic uint64_t *word, uint64_t least) {
-    uint64_t seen = atomic_load(word);
-    while (seen < least && !atomic_compare_exchange_weak(word, &seen, least))
-        continue;
-}
 
 #endif
