@@ -2,6 +2,7 @@
 
 FILES ?= $(shell find include src tests bench examples -name '*.[ch]' -o -name '*.[ch]pp')
 LINT_CPPFLAGS += $(PUBLIC_CPPFLAGS) -Isrc -I$(BUILD)/generated -Itests -Ibench $(ADAPTOR_CPPFLAGS)
+C_FILES = $(or $(filter %.c %.h %.cpp %.hpp,$(FILES)),$(error FILES names no C or C++ file))
 NATIVE_FILES = $(filter-out $(FOREIGN_SOURCES),$(FILES))
 TIDY_STAMPS = $(patsubst %,$(BUILD)/lint/%.tidy,$(filter %.c %.cpp,$(NATIVE_FILES)))
 STRICT_STAMPS = $(patsubst %,$(BUILD)/lint/%.strict,$(filter src/%.c examples/%.c,$(NATIVE_FILES)))
@@ -20,7 +21,7 @@ $(BUILD)/lint/%.strict: % | $(GENERATED)
 
 .PHONY: lint format
 lint: $(STRICT_STAMPS) $(TIDY_STAMPS) ## clang-format, clang-tidy and strict warnings
-	@clang-format --dry-run -Werror $(FILES)
+	@clang-format --dry-run -Werror $(C_FILES)
 
 format: ## rewrite the C and C++ files in the project's format
-	@clang-format -i $(FILES)
+	@clang-format -i $(C_FILES)
