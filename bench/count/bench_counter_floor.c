@@ -115,10 +115,11 @@ int main(int argc, char **argv) {
     const counter_load zipf = {.distinct = 50000, .zipf = 0.99};
     counter_load drained = zipf;
     drained.drain_ms = 10;
-    measure("counter/add/zipf 50k/floor", 1, zipf, &counter_add);
-    measure("counter/add/zipf 50k, drained/floor", 1, drained, &counter_add);
-    measure("counter/add+pending/zipf 50k/floor", 1, zipf, &counter_add_and_read);
-    measure("counter/add+pending/zipf 50k/floor", 2, zipf, &counter_add_and_read);
+    for (unsigned threads = 1; threads <= 2; threads++) {
+        measure("counter/add/zipf 50k/floor", threads, zipf, &counter_add);
+        measure("counter/add/zipf 50k, drained/floor", threads, drained, &counter_add);
+        measure("counter/add+pending/zipf 50k/floor", threads, zipf, &counter_add_and_read);
+    }
     measure("counter/add_many/zipf 50k/floor", 1, zipf, &counter_add_many);
     measure("counter/add, 64 threads/zipf 50k/floor", MAX_LANES, zipf, &counter_add);
     for (unsigned threads = 1; threads <= 2; threads++)

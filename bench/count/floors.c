@@ -1,8 +1,11 @@
-/* A release of `holder` pairs with the next borrow. Slots are relaxed: no reader relies on their order. */
+/* A release of `holder` pairs with the next borrow, and with the load in floor_swap. A writer loads `slots`
+ * after its borrow, so either it sees the swap or the swap sees it. The slots' words are relaxed: no reader
+ * relies on their order. */
 #include "count/floors.h"
 
 #include <stdatomic.h>
 #include <string.h>
+#include <unistd.h>
 
 #define LOAD(word) atomic_load_explicit(&(word), memory_order_relaxed)
 #define STORE(word, value) atomic_store_explicit(&(word), value, memory_order_relaxed)
@@ -77,10 +80,9 @@ uint64_t floor_read_two(const floor_lane lanes[2], uint64_t key) {
 }
 
 floor_slot *floor_swap(floor_lane *lane, floor_slot *empty) {
-    borrow(lane);
-    floor_slot *full = lane->slots;
-    lane->slots = empty;
-    give_back(lane);
+    floor_slot *full = atomic_exchange(&lane->slots, empty);
+    while (atomic_load(&lane->holder))
+        usleep(1); /* spinning would keep a writer on this processor from leaving */
     return full;
 }
 

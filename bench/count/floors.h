@@ -15,7 +15,7 @@ typedef struct floor_slot {
 /* A table of 2^(64 - shift) slots with one writer at a time. */
 typedef struct floor_lane {
     _Alignas(128) _Atomic uint64_t holder;
-    _Alignas(128) floor_slot *slots;
+    _Alignas(128) floor_slot *_Atomic slots;
     unsigned shift;
 } floor_lane;
 
@@ -27,6 +27,7 @@ int floor_add_many(floor_lane *lane, const uint64_t *keys, size_t count);
 uint64_t floor_read_one(const floor_lane *lane, uint64_t key);
 uint64_t floor_read_two(const floor_lane lanes[2], uint64_t key);
 
+/* Returns the full table once no writer is in it. No writer waits for this. */
 floor_slot *floor_swap(floor_lane *lane, floor_slot *empty);
 
 /* A cache line of eight fingerprints, and the times of their first views. */
