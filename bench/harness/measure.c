@@ -140,9 +140,9 @@ static int ascending(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-static double median(contender *who) {
-    qsort(who->ns, bench_chosen.rounds, sizeof who->ns[0], ascending);
-    return who->ns[bench_chosen.rounds / 2];
+static double median(contender *who, unsigned rounds) {
+    qsort(who->ns, rounds, sizeof who->ns[0], ascending);
+    return who->ns[rounds / 2];
 }
 
 void bench_measure(const bench_row *row) {
@@ -158,14 +158,16 @@ void bench_measure(const bench_row *row) {
         if (row->peers[i].run)
             contenders[count++].subject = &row->peers[i];
 
-    bench_progress(name, 0, bench_chosen.rounds);
+    /* On a shared machine one round can take twice as long as the next, and a ratio has the noise of both. */
+    unsigned rounds = bench_chosen.rounds ? bench_chosen.rounds : row->target > 0 ? 21 : 7;
+    bench_progress(name, 0, rounds);
     for (contender *who = contenders; who < contenders + count; who++) {
         const bench_subject *subject = who->subject;
         who->state = subject->open ? subject->open(subject->argument, threads) : subject->argument;
         calibrate(who, threads, row->step ? row->step : 1);
     }
-    for (unsigned round = 0; round < bench_chosen.rounds; round++) {
-        bench_progress(name, round + 1, bench_chosen.rounds);
+    for (unsigned round = 0; round < rounds; round++) {
+        bench_progress(name, round + 1, rounds);
         uint64_t wall_ns;
         for (contender *who = contenders; who < contenders + count; who++)
             who->ns[round] = run_round(who, threads, &wall_ns);
@@ -175,9 +177,9 @@ void bench_measure(const bench_row *row) {
     for (contender *who = contenders; who < contenders + count; who++) {
         if (who->subject->close)
             who->subject->close(who->state, who->operations);
-        if (who != contenders && (!best || median(who) < median(best)))
+        if (who != contenders && (!best || median(who, rounds) < median(best, rounds)))
             best = who;
     }
-    bench_report(name, "ns", median(contenders), best ? best->subject->name : NULL, best ? median(best) : 0,
-                 row->target);
+    bench_report(name, "ns", median(contenders, rounds), best ? best->subject->name : NULL,
+                 best ? median(best, rounds) : 0, row->target);
 }

@@ -10,7 +10,7 @@
 
 #include "harness/settings.h"
 
-bench_settings bench_chosen = {.rounds = 7, .round_ms = 20};
+bench_settings bench_chosen = {.round_ms = 20};
 
 static char **filters;
 static int filter_count;
@@ -23,7 +23,7 @@ _Noreturn static void usage(const char *program, int status) {
             "usage: %s [options] [word...]\n"
             "Runs the rows whose names hold one of the words, or all rows.\n"
             "  --threads N   threads for the concurrent rows\n"
-            "  --rounds N    rounds to take the median of (7)\n"
+            "  --rounds N    rounds to take the median of (7, or 21 in a row with a target)\n"
             "  --round-ms N  length of a round (20)\n"
             "  --quick       small inputs and one short round: checks results, not times\n"
             "  --json FILE   also write the rows as JSON\n",

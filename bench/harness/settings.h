@@ -6,7 +6,7 @@
 
 typedef struct bench_settings {
     unsigned threads; /* 0: each row's own */
-    unsigned rounds;
+    unsigned rounds;  /* 0: by whether the row has a target */
     unsigned round_ms;
     bool quick;
 } bench_settings;
