@@ -111,6 +111,8 @@ static int claim_table(idt_counter *counter, uint32_t lane, const demand *wanted
 /* A table as near to the demand as there is room for. */
 static int claim_any_table(idt_counter *counter, uint32_t lane, demand wanted, idti_table *table) {
     uint64_t most_units = counter->max_bytes / IDTI_UNIT / 16;
+    if (most_units > MAX_TABLE_UNITS)
+        most_units = MAX_TABLE_UNITS;
     for (;; wanted.keys /= 2) {
         unsigned order;
         if (shape(counter, &wanted, &order) == 1)
