@@ -113,8 +113,10 @@ __attribute__((noinline)) static int add_bytes_slowly(idt_counter *counter, cons
     return add_bytes_held(counter, bytes, length, delta, idti_byte_key(counter, bytes, length).hash, lane);
 }
 
-IDTI_INLINE int add_bytes_directly(idt_counter *counter, const void *bytes, size_t length, uint64_t delta,
-                                   uint32_t hash, uint32_t lane) {
+/* Apart from add_bytes, which then saves fewer registers. */
+__attribute__((noinline)) static int add_bytes_searching(idt_counter *counter, const void *bytes,
+                                                         size_t length, uint64_t delta, uint32_t hash,
+                                                         uint32_t lane) {
     if (!bytes)
         __builtin_unreachable();
     uint32_t chain = idti_lane_chain(counter, lane);
@@ -127,28 +129,28 @@ IDTI_INLINE int add_bytes_directly(idt_counter *counter, const void *bytes, size
     return IDT_OK;
 }
 
-/* Apart from the delayed add, which then saves fewer registers. */
-__attribute__((noinline)) static int add_bytes_now(idt_counter *counter, const void *bytes, size_t length,
-                                                   uint64_t delta, uint32_t hash, uint32_t lane) {
-    return length == 16 ? add_bytes_directly(counter, bytes, 16, delta, hash, lane)
-                        : add_bytes_directly(counter, bytes, length, delta, hash, lane);
-}
-
-IDTI_INLINE int add_bytes(idt_counter *counter, idti_key key, uint64_t delta) {
+/* `is_short`: the key has 16 to 32 bytes. */
+IDTI_INLINE int add_bytes(idt_counter *counter, idti_key key, uint64_t delta, bool is_short) {
     const void *bytes = key.bytes;
     size_t length = key.length;
     uint32_t lane = 0;
-    if (idti_unlikely(idti_acquire(&counter->state->spread))) {
-        unsigned processor = (unsigned)idti_processor_at(counter->processor_place);
+    if (__builtin_expect_with_probability(idti_acquire(&counter->state->spread), false, 0.6)) {
+        size_t processor = (unsigned)idti_processor_at(counter->processor_place);
         if (idti_unlikely(processor >= IDTI_HOMES))
             return add_bytes_slowly(counter, bytes, length, delta);
-        lane = idti_home_lane(counter, processor);
+        lane = idti_home_lane(counter, (unsigned)processor);
     }
     if (idti_unlikely(!idti_lane_try(counter, lane)))
         return add_bytes_slowly(counter, bytes, length, delta);
     uint32_t chain = idti_lane_chain(counter, lane);
-    if (!(chain & IDTI_DELAYING) || idti_unlikely(!idti_backlog_add(counter, chain, &key, delta)))
-        return add_bytes_now(counter, bytes, length, delta, key.hash, lane);
+    if (is_short && idti_is_direct(chain)) {
+        idti_slot *slot = idti_hashed_slot(counter->base, chain, key.hash);
+        if (idti_unlikely(!idti_own_slot_holds(counter, chain, slot, &key)))
+            return add_bytes_searching(counter, bytes, length, delta, key.hash, lane);
+        idti_word_add(&slot->count, delta);
+    } else if (!(chain & IDTI_DELAYING) || idti_unlikely(!idti_backlog_add(counter, chain, &key, delta))) {
+        return add_bytes_searching(counter, bytes, length, delta, key.hash, lane);
+    }
     idti_lane_return(counter, lane);
     return IDT_OK;
 }
@@ -156,12 +158,12 @@ IDTI_INLINE int add_bytes(idt_counter *counter, idti_key key, uint64_t delta) {
 /* Within a known range of lengths, the compiler keeps only that part of the hash and unrolls the copy. */
 __attribute__((noinline, flatten)) static int add_16_bytes(idt_counter *counter, const void *bytes,
                                                            uint64_t delta) {
-    return add_bytes(counter, idti_byte_key(counter, bytes, 16), delta);
+    return add_bytes(counter, idti_byte_key(counter, bytes, 16), delta, true);
 }
 
 __attribute__((noinline)) static int add_any_bytes(idt_counter *counter, const void *bytes, size_t length,
                                                    uint64_t delta) {
-    return add_bytes(counter, idti_byte_key(counter, bytes, length), delta);
+    return add_bytes(counter, idti_byte_key(counter, bytes, length), delta, false);
 }
 
 __attribute__((flatten)) int idt_counter_add_key(idt_counter *counter, const void *key, size_t length,
@@ -169,7 +171,7 @@ __attribute__((flatten)) int idt_counter_add_key(idt_counter *counter, const voi
     if (idti_likely(counter && key && counter->key_kind == IDT_KEY_TEXT && length > 16 && length <= 32))
         return add_bytes(counter,
                          idti_hashed_key(key, length, idti_hash_middling(key, length, &counter->secret)),
-                         (uint64_t)delta);
+                         (uint64_t)delta, true);
     if (idti_unlikely(!counter || !idti_byte_key_fits(counter->key_kind, key, length)))
         return add_bytes_slowly(counter, key, length, (uint64_t)delta);
     return length == 16 ? add_16_bytes(counter, key, (uint64_t)delta)

@@ -84,58 +84,63 @@ static bool fold_numbers(const idt_counter *counter, const idti_table *table, si
     return at == used;
 }
 
-IDTI_INLINE size_t record_words_at(const uint64_t *words, size_t at) {
-    return idti_record_words((uint16_t)words[at + IDTI_ENTRY_KEY]);
-}
+/* An entry, and the slot that is likely to be its key's. */
+typedef struct guess {
+    const uint64_t *key; /* the entry's record */
+    size_t last;         /* the index of that record's last word */
+    idti_slot *slot;
+    size_t record;
+} guess;
 
 /* The slots are here by now, so their records can be asked for. A key's likely slot is its home or else the
  * next, chosen without a branch, which would often be guessed wrong. Returns the end of the list, or NULL
  * after damage. */
-IDTI_INLINE idti_slot **find_likely_slots(const idti_table *table, size_t at, size_t used,
-                                          idti_slot **likely) {
+__attribute__((noinline)) static guess *guess_slots(const idti_table *table, size_t at, size_t used,
+                                                    guess *next) {
     idti_slot *slots = table->slots;
-    const uint64_t *words = (const uint64_t *)idti_backlog_of(table)->words;
+    const uint64_t *keys = (const uint64_t *)idti_backlog_of(table)->words + IDTI_ENTRY_KEY;
+    const uint64_t *key = keys + at, *end = keys + used;
     unsigned shift = 32 - table->order;
-    for (size_t length; at + IDTI_ENTRY_KEY < used; at += IDTI_ENTRY_KEY + length) {
-        uint32_t hash = (uint32_t)words[at + IDTI_ENTRY_HASH], home = hash >> shift;
+    for (; key < end; next++) {
+        uint32_t hash = (uint32_t)key[IDTI_ENTRY_HASH - IDTI_ENTRY_KEY], home = hash >> shift;
         idti_slot *slot =
             &slots[(home + (idti_acquire(&slots[home].key) >> 32 != hash)) & UINT32_MAX >> shift];
-        const idti_word *record = &slots->key + (uint32_t)idti_acquire(&slot->key);
-        length = record_words_at(words, at);
-        __builtin_prefetch(record);
-        __builtin_prefetch(record + length - 1);
-        *likely++ = slot;
+        size_t record = (uint32_t)idti_acquire(&slot->key), last = ((uint16_t)*key + 7u) / 8;
+        __builtin_prefetch(&slots->key + record);
+        __builtin_prefetch(&slots->key + record + last);
+        *next = (guess){key, last, slot, record};
+        key += IDTI_ENTRY_KEY + 1 + last;
     }
-    return at == used ? likely : NULL;
+    return key == end ? next : NULL;
 }
 
-IDTI_INLINE bool same_records(const idti_word *record, const uint64_t *other, size_t words) {
-    uint64_t difference = idti_acquire(record) ^ *other;
-    while (--words)
-        difference |= idti_acquire(record + words) ^ other[words];
+/* Keys of up to 24 bytes need no loop. The empty key is compared beyond both its ends, which at worst sends
+ * it the long way. */
+IDTI_INLINE bool same_records(const uint64_t *record, const uint64_t *other, size_t last) {
+    uint64_t difference = (record[0] ^ other[0]) | (record[1] ^ other[1]) |
+                          ((record + last)[-1] ^ (other + last)[-1]) | (record[last] ^ other[last]);
+    for (size_t i = 2; idti_unlikely(i + 1 < last); i++)
+        difference |= record[i] ^ other[i];
     return difference == 0;
 }
 
 __attribute__((noinline)) static bool fold_records(const idt_counter *counter, const idti_table *table,
                                                    size_t at, uint64_t state) {
-    idti_slot *likely[IDTI_BACKLOG_WORDS / (IDTI_ENTRY_KEY + 1)];
-    size_t used = words_used(state), table_words = (size_t)table->units * IDTI_UNIT_WORDS;
-    idti_slot **end = find_likely_slots(table, at, used, likely);
+    guess guesses[IDTI_BACKLOG_WORDS / (IDTI_ENTRY_KEY + 1)];
+    size_t used = words_used(state), last_record = (size_t)table->units * IDTI_UNIT_WORDS - 2;
+    const guess *end = guess_slots(table, at, used, guesses);
     if (!end)
         return false;
-    const idti_word *records = table->words;
+    const uint64_t *records = (const uint64_t *)table->words;
     idti_backlog *backlog = idti_backlog_of(table);
-    const uint64_t *words = (const uint64_t *)backlog->words;
-    for (idti_slot **slot = likely; slot < end; slot++) {
-        idti_word *count = &(*slot)->count;
-        size_t record = (uint32_t)idti_acquire(&(*slot)->key); /* 0, in an empty slot, fails the test below */
-        size_t length = record_words_at(words, at);
-        if (idti_unlikely(record - 1 >= table_words - length ||
-                          !same_records(records + record, words + at + IDTI_ENTRY_KEY, length)) &&
+    for (const guess *next = guesses; next < end; next++) {
+        idti_word *count = &next->slot->count;
+        at = (size_t)(next->key - (const uint64_t *)backlog->words) - IDTI_ENTRY_KEY;
+        if (idti_unlikely(next->record - 1 >= last_record - next->last ||
+                          !same_records(records + next->record, next->key, next->last)) &&
             !(count = count_of_entry(counter, table, at, used)))
             return false;
         move_entry(backlog, state, at, count);
-        at += IDTI_ENTRY_KEY + length;
     }
     return true;
 }

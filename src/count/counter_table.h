@@ -211,6 +211,31 @@ IDTI_INLINE bool idti_number_is_near(idti_slot **slot, uint64_t number) {
     return true;
 }
 
+/* For the lane's holder, which as their one writer may read records plainly, and a key of 16 to 32 bytes.
+ * False also for a record at the table's very end. */
+IDTI_INLINE bool idti_own_slot_holds(const idt_counter *counter, uint32_t reference, const idti_slot *slot,
+                                     const idti_key *key) {
+    typedef uint64_t block __attribute__((vector_size(16), aligned(1), may_alias));
+    idti_table table = idti_table_at(counter, reference);
+    /* Under another hash, this is 2^32 or more. */
+    uint64_t offset = idti_acquire(&slot->key) ^ (uint64_t)key->hash << 32;
+    if (offset >= (uint32_t)(idti_acquire(&table.head->units) * IDTI_UNIT_WORDS - idti_record_words(32)))
+        return false;
+    const uint64_t *record = (const uint64_t *)table.words + offset;
+    const uint8_t *bytes = (const uint8_t *)(record + 1);
+    size_t last = key->length - 16;
+    block difference = (*(const block *)bytes ^ *(const block *)key->bytes) |
+                       (*(const block *)(bytes + last) ^ *(const block *)(key->bytes + last));
+    return *record == key->length && !(difference[0] | difference[1]);
+}
+
+/* Also the next line, unless the slot starts its own: a search that ran into it would wait as long as many
+ * adds take. */
+IDTI_INLINE void idti_prefetch_run(const idti_slot *slot) {
+    __builtin_prefetch(slot, 1);
+    __builtin_prefetch(slot + 3, 1);
+}
+
 IDTI_INLINE void idti_prefetch_to_write(const idti_slot *slot) {
 #ifdef __x86_64__
     __asm__("prefetchw %0" : : "m"(*slot)); /* the builtin makes it a read in a generic build */

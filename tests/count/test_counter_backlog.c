@@ -116,6 +116,39 @@ static void the_longest_and_the_empty_key_are_delayed(void **state) {
     counter_drop(counter);
 }
 
+/* Adds a key that is new, under the hash of `known`, whose slot both quick comparisons then look at. */
+static void add_lookalike(idt_counter *counter, const idti_key *known, const uint8_t *bytes, size_t length) {
+    idti_key key = {.hash = known->hash, .bytes = bytes, .length = length};
+    uint32_t chain = (uint32_t)counter->chains[0], open = idti_open_chain(chain);
+    idti_table table = idti_table_at(counter, open);
+    idti_slot *slot = idti_hashed_slot(counter->base, open, key.hash);
+    if (length >= 16 && length <= 32)
+        assert_false(idti_own_slot_holds(counter, open, slot, &key));
+    uint64_t keys = table.head->keys;
+    assert_true(idti_backlog_add(counter, chain, &key, 1));
+    assert_ok(idti_backlog_fold(counter, 0, chain, true));
+    assert_int_equal(table.head->keys, keys + 1);
+}
+
+static void keys_with_one_hash_stay_apart(void **state) {
+    (void)state;
+    idt_counter *counter = counter_open(NULL, IDT_KEY_TEXT, 0);
+    counter_expect_many_keys(counter);
+    for (size_t length = 0; length <= 48; length++) {
+        uint8_t bytes[64] = {0};
+        idti_key known = idti_byte_key(counter, bytes, length);
+        assert_ok(idt_counter_add_key(counter, bytes, length, 1));
+        assert_ok(idti_backlog_fold(counter, 0, (uint32_t)counter->chains[0], true));
+        add_lookalike(counter, &known, bytes, length + 1);
+        for (size_t i = 0; i < length; i++) {
+            bytes[i] = 1;
+            add_lookalike(counter, &known, bytes, length);
+            bytes[i] = 0;
+        }
+    }
+    counter_drop(counter);
+}
+
 static void a_full_counter_refuses_no_delayed_add_afterwards(void **state) {
     (void)state;
     idt_counter *counter = open_empty(NULL, IDT_KEY_UUID, 8 * MIB);
@@ -221,6 +254,7 @@ int main(void) {
         cmocka_unit_test(a_batch_in_flight_keeps_its_delayed_adds),
         cmocka_unit_test(many_at_once_follow_delayed_adds),
         cmocka_unit_test(the_longest_and_the_empty_key_are_delayed),
+        cmocka_unit_test(keys_with_one_hash_stay_apart),
         cmocka_unit_test(a_full_counter_refuses_no_delayed_add_afterwards),
         cmocka_unit_test(delayed_adds_are_saved_for_a_reboot),
         cmocka_unit_test(a_damaged_backlog_is_an_error),
