@@ -11,7 +11,7 @@
 #define STORE(word, value) atomic_store_explicit(&(word), value, memory_order_relaxed)
 
 enum {
-    AHEAD = 32
+    AHEAD = 64
 };
 
 static inline void borrow(floor_lane *lane) {
@@ -52,15 +52,20 @@ int floor_add(floor_lane *lane, uint64_t key) {
     return 0;
 }
 
+static inline void prefetch_run(const floor_slot *slot) {
+    __builtin_prefetch(slot, 1);
+    __builtin_prefetch(slot + 3, 1);
+}
+
 int floor_add_many(floor_lane *lane, const uint64_t *keys, size_t count) {
     borrow(lane);
     floor_slot *slots = lane->slots;
     unsigned shift = lane->shift;
     for (size_t i = 0; i < count && i < AHEAD; i++)
-        __builtin_prefetch(&slots[home(keys[i], shift)], 1);
+        prefetch_run(&slots[home(keys[i], shift)]);
     for (size_t i = 0; i < count; i++) {
         if (i + AHEAD < count)
-            __builtin_prefetch(&slots[home(keys[i + AHEAD], shift)], 1);
+            prefetch_run(&slots[home(keys[i + AHEAD], shift)]);
         count_one(slots, shift, keys[i]);
     }
     give_back(lane);

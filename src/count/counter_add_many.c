@@ -4,7 +4,7 @@
 
 enum {
     BLOCK = 1024, /* keys added before the lane is given back, so that a take waits only microseconds */
-    AHEAD = 32
+    AHEAD = 64
 };
 
 IDTI_INLINE idti_key key_with_hash(const idti_keys *keys, size_t index, uint32_t hash) {
@@ -23,7 +23,7 @@ IDTI_INLINE size_t add_known_keys(const idt_counter *counter, uint32_t chain, co
     _Pragma("GCC unroll 2") for (; i < end; i++) {
         if (ahead) {
             hashes[i + AHEAD] = idti_key_at(&near, &all, i + AHEAD).hash;
-            __builtin_prefetch(&table.slots[hashes[i + AHEAD] >> chain % 32], 1);
+            idti_prefetch_run(&table.slots[hashes[i + AHEAD] >> chain % 32]);
         }
         idti_key key = key_with_hash(&all, i, hashes[i]);
         idti_word *count;
@@ -48,7 +48,7 @@ IDTI_INLINE int add_block(idt_counter *counter, uint32_t lane, const idti_keys *
     idti_slot *slots = idti_table_at(counter, idti_open_chain(chain)).slots;
     for (size_t i = 0; i < keys->count && i < AHEAD; i++) {
         hashes[i] = idti_key_at(counter, keys, i).hash;
-        __builtin_prefetch(&slots[chain ? hashes[i] >> chain % 32 : 0], 1);
+        idti_prefetch_run(&slots[chain ? hashes[i] >> chain % 32 : 0]);
     }
     int status = IDT_OK;
     size_t i = 0;

@@ -51,7 +51,7 @@ IDTI_INLINE idti_backlog *idti_backlog_of(const idti_table *table) {
 IDTI_INLINE bool idti_backlog_add(const idt_counter *counter, uint32_t chain, const idti_key *key,
                                   uint64_t delta) {
     uint32_t table = idti_open_chain(chain);
-    __builtin_prefetch(idti_hashed_slot(counter->base, table, key->hash), 1);
+    idti_prefetch_run(idti_hashed_slot(counter->base, table, key->hash));
     idti_backlog *backlog = (idti_backlog *)(idti_hashed_slot(counter->base, table, UINT32_MAX) + 1);
     uint64_t state = idti_acquire(&backlog->state);
     uint32_t limit = key->bytes ? IDTI_BACKLOG_LIMIT : IDTI_BACKLOG_NUMBERS * (IDTI_ENTRY_KEY + 1);
