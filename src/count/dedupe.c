@@ -20,7 +20,6 @@
 #include "count/dedupe_bucket.h"
 #include "count/keys.h"
 
-#define MAX_TIME_MS (UINT64_C(1) << 62)
 #define AGE_OF_EMPTY INT64_MAX
 
 typedef _Atomic uint64_t slot;
@@ -212,8 +211,8 @@ __attribute__((noinline)) static int admit_placed(const idt_dedupe *filter, idti
                                                             : admit(filter, home, print, now, first);
 }
 
-/* The steps of admit without its loops, for a pair that is not in its home bucket. Nearly always that bucket
- * has room and no mark, and no rival turns up. */
+/* The steps of admit without its loops, for a pair that seems not to be in its home bucket. Nearly always
+ * that bucket has room and no mark, and no rival turns up. */
 __attribute__((noinline)) static int admit_at_home(const idt_dedupe *filter, idti_dedupe_bucket *home,
                                                    uint64_t print, uint64_t now, int *first) {
     idti_dedupe_file *file = filter->file;
@@ -237,22 +236,19 @@ __attribute__((noinline)) static int admit_at_home(const idt_dedupe *filter, idt
     return count_view(file, now, false, first);
 }
 
-/* A repeat in the home bucket is answered here, with no store to shared memory. */
-HOT int check(const idt_dedupe *filter, uint64_t key_hash, uint64_t viewer_hash, uint64_t unix_ms,
-              int *first) {
-    __uint128_t product = (__uint128_t)key_hash * viewer_hash;
-    uint64_t hash = (uint64_t)product;
-    view seen = {&filter->file->buckets[(uint64_t)((__uint128_t)hash * filter->homes >> 64)],
-                 (hash ^ (uint64_t)(product >> 64)) << TIME_BITS,
-                 idti_likely(filter->tick_ms == 1) ? unix_ms : unix_ms / filter->tick_ms};
-    __builtin_prefetch(seen.home);
+/* A repeat in the home bucket is answered here, with no store to shared memory. The fewer instructions that
+ * takes, the more views wait for their buckets at once. */
+HOT int check(const idt_dedupe *filter, uint64_t key_hash, uint64_t viewer_hash, uint64_t now, int *first) {
+    idti_product hash = idti_multiply(key_hash, viewer_hash);
+    view seen = {&filter->file->buckets[idti_multiply(hash.low, filter->homes).high],
+                 (hash.low ^ hash.high) << TIME_BITS, now};
     __builtin_prefetch(seen.home + 1);
     snapshot copy;
     read_bucket(seen.home, &copy);
-    unsigned near = slots_near(&copy, ceiling(seen));
-    if (!near)
+    unsigned alike = slots_alike(&copy, pending_word(seen));
+    if (!alike)
         return admit_at_home(filter, seen.home, seen.print, seen.now, first);
-    uint64_t word = atomic_load(&seen.home->slots[__builtin_ctz(near)]);
+    uint64_t word = atomic_load(&seen.home->slots[(unsigned)__builtin_ctz(alike)]);
     if (idti_unlikely(ceiling(seen) - word >= filter->repeat_span || word & PENDING))
         return admit(filter, seen.home, seen.print, seen.now, first);
     *first = 0;
@@ -261,15 +257,15 @@ HOT int check(const idt_dedupe *filter, uint64_t key_hash, uint64_t viewer_hash,
 
 /* Apart, so that the usual path calls nothing and saves no registers. */
 __attribute__((noinline)) static int check_long_viewer(const idt_dedupe *filter, uint64_t key_hash,
-                                                       const uint8_t *viewer, size_t length, uint64_t unix_ms,
+                                                       const uint8_t *viewer, size_t length, uint64_t now,
                                                        int *first) {
-    return check(filter, key_hash, idti_hash_bytes(viewer, length, filter->label.secrets[1]), unix_ms, first);
+    return check(filter, key_hash, idti_hash_bytes(viewer, length, filter->label.secrets[1]), now, first);
 }
 
 /* Key and viewer are hashed side by side, and a viewer of up to 16 bytes in one multiplication, because the
  * wait for the bucket starts only after that. */
 HOT int check_viewer(const idt_dedupe *filter, uint64_t key_hash, const uint8_t *viewer, size_t length,
-                     uint64_t unix_ms, int *first) {
+                     uint64_t now, int *first) {
     uint64_t head, tail;
     if (idti_likely(length >= 8 && length <= 16)) {
         head = idti_load64(viewer);
@@ -280,15 +276,19 @@ HOT int check_viewer(const idt_dedupe *filter, uint64_t key_hash, const uint8_t 
                (uint64_t)viewer[length / 2] << 24;
         tail = viewer[length * 5 / 8] | viewer[length * 3 / 4] << 8 | viewer[length - 1] << 16;
     } else {
-        return check_long_viewer(filter, key_hash, viewer, length, unix_ms, first);
+        return check_long_viewer(filter, key_hash, viewer, length, now, first);
     }
     const uint64_t *secrets = filter->label.secrets;
     uint64_t viewer_hash = idti_fold(head ^ secrets[1], tail ^ secrets[2] * (2 * length + 1));
-    return check(filter, key_hash, viewer_hash, unix_ms, first);
+    return check(filter, key_hash, viewer_hash, now, first);
+}
+
+HOT uint64_t tick_at(const idt_dedupe *filter, uint64_t unix_ms) {
+    return idti_likely(filter->tick_ms < 2) ? unix_ms : unix_ms / filter->tick_ms;
 }
 
 HOT bool view_fits(const void *viewer, size_t length, uint64_t unix_ms, const int *first) {
-    return viewer && length <= IDT_VIEWER_MAX && unix_ms < MAX_TIME_MS && first;
+    return viewer && length <= IDT_VIEWER_MAX && unix_ms < IDTI_DEDUPE_END_MS && first;
 }
 
 __attribute__((cold)) static int refuse_view(const void *viewer, size_t length, uint64_t unix_ms) {
@@ -296,21 +296,33 @@ __attribute__((cold)) static int refuse_view(const void *viewer, size_t length, 
         return idti_fail_null("viewer");
     if (length > IDT_VIEWER_MAX)
         return idti_fail(IDT_ERR_ARGUMENT, "a viewer is at most %d bytes, not %zu", IDT_VIEWER_MAX, length);
-    if (unix_ms >= MAX_TIME_MS)
+    if (unix_ms >= IDTI_DEDUPE_END_MS)
         return idti_fail(IDT_ERR_RANGE, "the time %llu ms is not below 2^62", (unsigned long long)unix_ms);
     return idti_fail_null("first");
 }
 
-int idt_dedupe_check_at(idt_dedupe *filter, uint64_t key, const void *viewer, size_t viewer_length,
-                        uint64_t unix_ms, int *first) {
+HOT uint64_t hash_number(const idt_dedupe *filter, uint64_t key) {
+    return idti_fold(key ^ filter->label.secrets[0], 0xd6e8feb86659fd93);
+}
+
+__attribute__((noinline)) static int check_number(const idt_dedupe *filter, uint64_t key, const void *viewer,
+                                                  size_t viewer_length, uint64_t unix_ms, int *first) {
     if (idti_unlikely(!filter))
         return idti_fail_null("filter");
     if (idti_unlikely(filter->label.key_kind != IDT_KEY_NUMBER))
         return idti_number_key_check(filter->label.key_kind);
     if (idti_unlikely(!view_fits(viewer, viewer_length, unix_ms, first)))
         return refuse_view(viewer, viewer_length, unix_ms);
-    uint64_t key_hash = idti_fold(key ^ filter->label.secrets[0], 0xd6e8feb86659fd93);
-    return check_viewer(filter, key_hash, viewer, viewer_length, unix_ms, first);
+    return check_viewer(filter, hash_number(filter, key), viewer, viewer_length, tick_at(filter, unix_ms),
+                        first);
+}
+
+int idt_dedupe_check_at(idt_dedupe *filter, uint64_t key, const void *viewer, size_t viewer_length,
+                        uint64_t unix_ms, int *first) {
+    if (idti_likely(filter) && idti_likely(viewer) && idti_likely(unix_ms < filter->quick_until_ms) &&
+        idti_likely(first) && idti_likely(viewer_length - 8 <= 8))
+        return check_viewer(filter, hash_number(filter, key), viewer, viewer_length, unix_ms, first);
+    return check_number(filter, key, viewer, viewer_length, unix_ms, first);
 }
 
 int idt_dedupe_check_key_at(idt_dedupe *filter, const void *key, size_t length, const void *viewer,
@@ -322,7 +334,7 @@ int idt_dedupe_check_key_at(idt_dedupe *filter, const void *key, size_t length, 
     if (idti_unlikely(!view_fits(viewer, viewer_length, unix_ms, first)))
         return refuse_view(viewer, viewer_length, unix_ms);
     uint64_t key_hash = idti_hash_bytes(key, length, filter->label.secrets[0]);
-    return check_viewer(filter, key_hash, viewer, viewer_length, unix_ms, first);
+    return check_viewer(filter, key_hash, viewer, viewer_length, tick_at(filter, unix_ms), first);
 }
 
 /* The coarse clock lags by a few milliseconds at both ends of a window, and costs a fifth of the fine one. */

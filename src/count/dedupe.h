@@ -6,6 +6,8 @@
 
 #include <idtally/dedupe.h>
 
+#define IDTI_DEDUPE_END_MS (UINT64_C(1) << 62)
+
 enum {
     IDTI_DEDUPE_VERSION = 1,
     IDTI_DEDUPE_STEP_BACK = 4200000, /* ticks */
@@ -44,7 +46,8 @@ struct idt_dedupe {
     idti_dedupe_label label; /* the copy that was checked */
     uint64_t homes;          /* buckets that can be a pair's first */
     uint64_t tick_ms;
-    uint64_t window; /* in ticks, as are the ages */
+    uint64_t quick_until_ms; /* 0, unless keys are numbers and a tick is 1 ms */
+    uint64_t window;         /* in ticks, as are the ages */
     int64_t reusable_age;
     uint64_t repeat_span; /* the words that make a view a repeat lie less than this below its ceiling */
 };

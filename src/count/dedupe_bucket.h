@@ -76,6 +76,13 @@ HOT unsigned slots_near(const snapshot *copy, uint64_t top) {
                << 4;
 }
 
+/* A bit for each slot whose word has the same high half. Cheaper, but it misses one near slot in a thousand.
+ */
+HOT unsigned slots_alike(const snapshot *copy, uint64_t word) {
+    uint32_t high = (uint32_t)(word >> 32);
+    return (lane_bits(high_halves(copy, 0) == high) + 16 * lane_bits(high_halves(copy, 1) == high)) % 128;
+}
+
 /* Of numbers whose bits are those of positive, normal floats. SSE2 has a maximum only for those. */
 HOT signed_lanes larger(signed_lanes a, signed_lanes b) {
 #ifdef __SSE2__

@@ -145,6 +145,8 @@ int idt_dedupe_open(const idt_dedupe_options *options, idt_dedupe **filter) {
     made->homes = home_count(&made->label);
     for (made->tick_ms = 1; made->label.window_ms > MAX_WINDOW_TICKS * made->tick_ms;)
         made->tick_ms *= 10;
+    if (made->label.key_kind == IDT_KEY_NUMBER && made->tick_ms == 1)
+        made->quick_until_ms = IDTI_DEDUPE_END_MS;
     made->window = (made->label.window_ms + made->tick_ms - 1) / made->tick_ms;
     /* Slots are kept an eighth of a window longer, for views whose time steps back. */
     made->reusable_age = (int64_t)(made->window + made->window / 8);

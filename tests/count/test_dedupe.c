@@ -44,6 +44,20 @@ static void time_may_step_back_or_leap(void **state) {
     idt_dedupe_close(filter);
 }
 
+/* At 2^27 ms, one word in sixteen carries into its high half, which alone the quickest check compares. */
+static void repeats_are_found_across_a_carry_in_the_time(void **state) {
+    (void)state;
+    const uint64_t carry = UINT64_C(1) << 40;
+    idt_dedupe *filter = open_filter(NULL, 1000, 1000, IDT_KEY_NUMBER);
+    for (uint64_t pair = 0; pair < 1000; pair++) {
+        assert_true(is_first(filter, pair, carry - pair % 2));
+        for (int i = 0; i < 4; i++)
+            assert_false(is_first(filter, pair, carry - 1 + pair % 2));
+    }
+    assert_int_equal(stats_of(filter).live, 1000);
+    idt_dedupe_close(filter);
+}
+
 static void the_defaults_use_the_clock_and_hold_a_busy_site(void **state) {
     (void)state;
     idt_dedupe *filter;
@@ -139,13 +153,14 @@ static void bad_arguments_name_their_cause(void **state) {
     options = (idt_dedupe_options){sizeof options, .key_kind = 3};
     assert_fails(idt_dedupe_open(&options, &other), bad, "key_kind 3");
     assert_null(other);
-    assert_fails(idt_dedupe_check(NULL, 1, "v", 1, &first), bad, "filter is NULL");
+    assert_fails(idt_dedupe_check(NULL, 1, "a viewer", 8, &first), bad, "filter is NULL");
     assert_fails(idt_dedupe_check_key(NULL, "k", 1, "v", 1, &first), bad, "filter is NULL");
-    assert_fails(idt_dedupe_check(numbers, 1, NULL, 0, &first), bad, "viewer is NULL");
+    assert_fails(idt_dedupe_check(numbers, 1, NULL, 8, &first), bad, "viewer is NULL");
     assert_fails(idt_dedupe_check(numbers, 1, "v", IDT_VIEWER_MAX + 1, &first), bad, "at most 65536");
-    assert_fails(idt_dedupe_check(numbers, 1, "v", 1, NULL), bad, "first is NULL");
-    assert_fails(idt_dedupe_check_at(numbers, 1, "v", 1, UINT64_MAX, &first), IDT_ERR_RANGE, "2^62");
-    assert_fails(idt_dedupe_check(uuids, 1, "v", 1, &first), bad, "wrong key kind");
+    assert_fails(idt_dedupe_check(numbers, 1, "a viewer", 8, NULL), bad, "first is NULL");
+    assert_fails(idt_dedupe_check_at(numbers, 1, "a viewer", 8, UINT64_C(1) << 62, &first), IDT_ERR_RANGE,
+                 "2^62");
+    assert_fails(idt_dedupe_check(uuids, 1, "a viewer", 8, &first), bad, "wrong key kind");
     assert_fails(idt_dedupe_check_key(numbers, "k", 1, "v", 1, &first), bad, "wrong key kind");
     assert_fails(idt_dedupe_check_key(uuids, "k", 1, "v", 1, &first), bad, "16 bytes");
     assert_fails(idt_dedupe_get_stats(numbers, NULL), bad, "NULL");
@@ -323,6 +338,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_window_runs_from_the_last_counted_view),
         cmocka_unit_test(time_may_step_back_or_leap),
+        cmocka_unit_test(repeats_are_found_across_a_carry_in_the_time),
         cmocka_unit_test(the_defaults_use_the_clock_and_hold_a_busy_site),
         cmocka_unit_test(key_and_viewer_are_told_apart_exactly),
         cmocka_unit_test(regular_pairs_spread_like_random_ones),
