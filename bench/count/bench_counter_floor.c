@@ -115,6 +115,7 @@ int main(int argc, char **argv) {
     const counter_load zipf = {.distinct = 50000, .zipf = 0.99};
     counter_load drained = zipf;
     drained.drain_ms = 10;
+    measure("counter/add/hot key/floor", 1, (counter_load){.distinct = 1}, &counter_add);
     for (unsigned threads = 1; threads <= 2; threads++) {
         measure("counter/add/zipf 50k/floor", threads, zipf, &counter_add);
         measure("counter/add/zipf 50k, drained/floor", threads, drained, &counter_add);

@@ -21,13 +21,10 @@ static void measure_stream(const char *name, const char *path, uint64_t live, be
     idt_dedupe_close(stream.filter);
 }
 
-enum {
-    FLOOR_LIVE = 50000,
-    FLOOR_BUCKETS = FLOOR_LIVE * 95 / 256 /* the filter's memory */
-};
+static uint64_t floor_buckets;
 
 static inline bool check_floor(void *buckets, uint64_t key, uint64_t viewer, uint64_t unix_ms) {
-    return floor_check(buckets, FLOOR_BUCKETS, key, viewer, (uint32_t)(unix_ms >> 8), VIEWS_WINDOW_MS >> 8);
+    return floor_check(buckets, floor_buckets, key, viewer, (uint32_t)(unix_ms >> 8), VIEWS_WINDOW_MS >> 8);
 }
 
 static void run_floor(void *stream, uint64_t count, unsigned thread) {
@@ -35,24 +32,27 @@ static void run_floor(void *stream, uint64_t count, unsigned thread) {
     views_run(stream, check_floor, count);
 }
 
-static void measure_floor(const char *name) {
-    static floor_bucket buckets[FLOOR_BUCKETS];
+static void measure_floor(const char *name, uint64_t live, unsigned threads) {
     if (!bench_wanted(name))
         return;
-    view_stream ours = {FLOOR_LIVE, false, BENCH_RANDOM, views_open_filter(NULL, FLOOR_LIVE, IDT_KEY_NUMBER),
-                        0,          0};
-    view_stream least = {FLOOR_LIVE, false, BENCH_RANDOM, buckets, 0, 0};
+    floor_buckets = live * 95 / 256; /* the filter's memory */
+    floor_bucket *buckets = aligned_alloc(sizeof *buckets, floor_buckets * sizeof *buckets);
+    bench_check(buckets);
+    memset((void *)buckets, 0, floor_buckets * sizeof *buckets);
+    view_stream ours = {live, false, BENCH_RANDOM, views_open_filter(NULL, live, IDT_KEY_NUMBER), 0, 0};
+    view_stream least = {live, false, BENCH_RANDOM, buckets, 0, 0};
     views_warm(&ours, view_check_ours);
     views_warm(&least, check_floor);
     bench_measure(&(bench_row){.name = name,
                                .ours = {.run = views_run_ours, .argument = &ours},
                                .peers = {{"floor: one bucket, one CAS", run_floor, .argument = &least}},
                                .target = BENCH_FLOOR_TARGET,
-                               .threads = 1,
+                               .threads = threads,
                                .step = VIEWS_BLOCK});
     views_verify(&ours);
     views_verify(&least);
     idt_dedupe_close(ours.filter);
+    free(buckets);
 }
 
 /* Every pair has been seen, so each call must find a repeat. */
@@ -162,7 +162,9 @@ int main(int argc, char **argv) {
     for (size_t i = 0; i < 3; i++)
         measure_stream("dedupe/check_at/1M", NULL, threads[i] > 2 ? 1000000 : usual, BENCH_RANDOM,
                        threads[i]);
-    measure_floor("dedupe/check/mixed-50k/floor");
+    measure_floor("dedupe/check/mixed-50k/floor", 50000, 1);
+    for (unsigned threads = 1; threads <= 2; threads++)
+        measure_floor("dedupe/check/mixed-1M/floor", bench_scale(50000, 1000000), threads);
     measure_latency("dedupe/check_at/new-pair", usual);
 
     measure_repeats("dedupe/check/own-clock", 0, 12, false);
