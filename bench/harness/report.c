@@ -122,7 +122,7 @@ void bench_report(const char *name, const char *unit, double ours, const char *p
         double ratio = ours > 0 ? peer / ours : 0; /* JSON has no infinity */
         char goal[16] = "";
         if (target > 0)
-            snprintf(goal, sizeof goal, "%gx", target);
+            snprintf(goal, sizeof goal, "%.3gx", target);
         printf(" %12.2f %7.2fx %7s  %s%s", peer, ratio, goal, peer_name, ratio < target ? "  (missed)" : "");
         if (json) {
             write_text(", ", "peer_name", peer_name);
