@@ -13,7 +13,7 @@ ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 WARNINGS := -Wall -Wextra
 PUBLIC_CPPFLAGS := -Iinclude -D_GNU_SOURCE
 ALL_CPPFLAGS = $(PUBLIC_CPPFLAGS) -Isrc -I$(BUILD)/generated $(CORE_CPPFLAGS) $(FILE_CPPFLAGS) $(CPPFLAGS)
-ALL_CFLAGS = -std=c11 -pthread $(WARNINGS) $(call isa_flags,$<) $(FILE_CFLAGS) $(CFLAGS)
+ALL_CFLAGS = -std=c23 -pthread $(WARNINGS) $(call isa_flags,$<) $(FILE_CFLAGS) $(CFLAGS)
 COMPILE = $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS)
 
@@ -27,7 +27,7 @@ ifneq ($(filter setup,$(MAKECMDGOALS)),)
 AFTER_SETUP := $(filter-out setup,$(MAKECMDGOALS))
 .PHONY: setup $(AFTER_SETUP)
 setup:
-	@.ci/need gcc libc6-dev pkg-config libssl-dev uuid-dev libxxhash-dev libsqlite3-dev libcmocka-dev
+	@.ci/need libc6-dev pkg-config libssl-dev uuid-dev libxxhash-dev libsqlite3-dev libcmocka-dev
 	$(if $(AFTER_SETUP),@echo 'Building in $(BUILD)/ ...')
 	$(if $(AFTER_SETUP),@$(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) $(AFTER_SETUP))
 $(AFTER_SETUP): setup

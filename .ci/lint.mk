@@ -9,19 +9,19 @@ STRICT_STAMPS = $(patsubst %,$(BUILD)/lint/%.strict,$(filter src/%.c examples/%.
 
 $(BUILD)/lint/%.tidy: % .clang-tidy | $(GENERATED)
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(LINT_CPPFLAGS) $(call isa_flags,$<) $(WARNINGS) \
-	    $(if $(filter %.cpp,$<),-std=c++20,-std=c11) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@clang-tidy-22 --quiet $< -- $(LINT_CPPFLAGS) $(call isa_flags,$<) $(WARNINGS) \
+	    $(if $(filter %.cpp,$<),-std=c++23,-std=c23) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
 $(BUILD)/lint/%.strict: % | $(GENERATED)
 	@mkdir -p $(@D)
-	@$(CC) $(LINT_CPPFLAGS) $(call isa_flags,$<) -std=c11 -O2 $(WARNINGS) -Wconversion -Wshadow \
+	@$(CC) $(LINT_CPPFLAGS) $(call isa_flags,$<) -std=c23 -O2 $(WARNINGS) -Wconversion -Wshadow \
 	    -Wmissing-prototypes -Werror -S -o /dev/null $<
 	@touch $@
 
 .PHONY: lint format
 lint: $(STRICT_STAMPS) $(TIDY_STAMPS) ## clang-format, clang-tidy and strict warnings
-	@clang-format --dry-run -Werror $(C_FILES)
+	@clang-format-22 --dry-run -Werror $(C_FILES)
 
 format: ## rewrite the C and C++ files in the project's format
-	@clang-format -i $(C_FILES)
+	@clang-format-22 -i $(C_FILES)

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdbool.h>
+#include <stdckdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,7 +47,7 @@ static int apply_once(database *db, const idt_store_part *part, uint64_t *reject
         uint64_t post = part->keys.numbers[i];
         int64_t total;
         /* Failing for one bad delta would block this batch, and all after it, for ever. */
-        if (post < POSTS && !__builtin_add_overflow(db->views[post], part->deltas[i], &total)) {
+        if (post < POSTS && !ckd_add(&total, db->views[post], part->deltas[i])) {
             db->views[post] = total;
         } else {
             printf("rejected %" PRId64 " for post %" PRIu64 "\n", part->deltas[i], post);

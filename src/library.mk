@@ -14,9 +14,12 @@ CORE_CPPFLAGS := $(shell $(PKG_CONFIG) --cflags libcrypto uuid 2>/dev/null)
 CORE_LIBS := $(shell $(PKG_CONFIG) --libs libcrypto uuid 2>/dev/null)
 VERSION_SCRIPT := src/package/idtally.map
 
+COMPILER_IS_NEW = $(shell printf '\043if __GNUC__ >= 16 || __clang_major__ >= 22\nyes\n\043endif\n' | $(CC) -E -P -x c -)
+
 # Without this, a missing dependency shows as a missing header, far into the build.
 .PHONY: dependencies
 dependencies:
+	$(if $(COMPILER_IS_NEW),,$(error idtally needs GCC 16 or clang 22, and $(CC) is neither; set CC))
 	$(if $(CORE_LIBS),,$(error $(PKG_CONFIG) is missing, or finds no libcrypto or uuid; `make setup` installs or \
 	    names what is needed))
 

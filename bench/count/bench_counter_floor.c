@@ -27,7 +27,7 @@ static floor_slot *empty_table(const floor_counter *counter) {
 }
 
 static void *make(const counter_load *load) {
-    floor_counter *counter = aligned_alloc(_Alignof(floor_counter), sizeof *counter);
+    floor_counter *counter = aligned_alloc(alignof(floor_counter), sizeof *counter);
     bench_check(counter);
     unsigned shift = (unsigned)__builtin_clzll(load->distinct * UINT64_C(8) / 5 + 1);
     *counter = (floor_counter){.slots = (SIZE_MAX >> shift) + 1};
@@ -41,7 +41,7 @@ static void *make(const counter_load *load) {
 
 /* Threads that run together were started one after the other. */
 static floor_lane *own_lane(floor_counter *counter) {
-    static _Thread_local unsigned writer;
+    static thread_local unsigned writer;
     if (!writer)
         writer = ++counter->writers;
     return &counter->lanes[writer % lanes_in_use];

@@ -18,11 +18,11 @@ static void measure(const char *routine, const char *input, loop *run, void *sta
     static void name(void *state, uint64_t count, unsigned thread) {                                         \
         (void)thread;                                                                                        \
         ranking_work *work = state;                                                                          \
-        __attribute__((unused)) size_t got, offset;                                                          \
-        __attribute__((unused)) uint64_t keys[WORK_PAGE];                                                    \
-        __attribute__((unused)) int64_t scores[WORK_PAGE];                                                   \
+        [[maybe_unused]] size_t got, offset;                                                                 \
+        [[maybe_unused]] uint64_t keys[WORK_PAGE];                                                           \
+        [[maybe_unused]] int64_t scores[WORK_PAGE];                                                          \
         for (uint64_t i = work_take(work, count), end = i + count; i < end; i++) {                           \
-            __attribute__((unused)) uint64_t key = bench_key(work->pattern, work_draw(i, work->members));    \
+            [[maybe_unused]] uint64_t key = bench_key(work->pattern, work_draw(i, work->members));           \
             bench_check(condition);                                                                          \
         }                                                                                                    \
     }
@@ -102,13 +102,13 @@ typedef struct text_work {
     static void name(void *state, uint64_t count, unsigned thread) {                                         \
         (void)thread;                                                                                        \
         text_work *work = state;                                                                             \
-        __attribute__((unused)) idt_ranking *ranking = work->draws.ranking;                                  \
-        __attribute__((unused)) size_t length = work->length, lengths[WORK_PAGE], got, offset;               \
-        __attribute__((unused)) char page[WORK_PAGE * IDT_KEY_MAX];                                          \
-        __attribute__((unused)) int64_t scores[WORK_PAGE];                                                   \
+        [[maybe_unused]] idt_ranking *ranking = work->draws.ranking;                                         \
+        [[maybe_unused]] size_t length = work->length, lengths[WORK_PAGE], got, offset;                      \
+        [[maybe_unused]] char page[WORK_PAGE * IDT_KEY_MAX];                                                 \
+        [[maybe_unused]] int64_t scores[WORK_PAGE];                                                          \
         for (uint64_t i = work_take(&work->draws, count), end = i + count; i < end; i++) {                   \
             size_t number = (member);                                                                        \
-            __attribute__((unused)) const char *key = work->texts + number * length;                         \
+            [[maybe_unused]] const char *key = work->texts + number * length;                                \
             bench_check(condition);                                                                          \
         }                                                                                                    \
     }

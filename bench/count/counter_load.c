@@ -60,7 +60,7 @@ typedef struct trial {
     _Atomic unsigned running, warming;
     _Atomic bool closing;
     struct {
-        _Alignas(128) size_t next;
+        alignas(128) size_t next;
     } cursors[MAX_THREADS];
 } trial;
 
@@ -128,7 +128,7 @@ static void close_trial(void *state, uint64_t operations) {
 }
 
 bench_subject counter_subject(const counter_table *table, const counter_load *load) {
-    trial *self = aligned_alloc(_Alignof(trial), sizeof *self);
+    trial *self = aligned_alloc(alignof(trial), sizeof *self);
     bench_check(self);
     *self = (trial){.kind = table, .load = load};
     return (bench_subject){table->name, run_trial, open_trial, close_trial, self};

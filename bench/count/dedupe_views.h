@@ -33,8 +33,7 @@ static inline bool view_pair(const view_stream *stream, view_check *check, uint6
 }
 
 /* Threads take blocks of one stream. `count` is a multiple of VIEWS_BLOCK. */
-__attribute__((always_inline)) static inline void views_run(view_stream *shared, view_check *check,
-                                                            uint64_t count) {
+[[gnu::always_inline]] static inline void views_run(view_stream *shared, view_check *check, uint64_t count) {
     const view_stream stream = {shared->live, shared->repeats_only, shared->pattern, shared->filter, 0, 0};
     uint64_t firsts = 0, per_window = views_per_window(&stream);
     for (uint64_t done = 0; done < count; done += VIEWS_BLOCK) {
@@ -53,7 +52,7 @@ __attribute__((always_inline)) static inline void views_run(view_stream *shared,
 }
 
 /* Brings the filter to its steady state. */
-__attribute__((always_inline)) static inline void views_warm(view_stream *stream, view_check *check) {
+[[gnu::always_inline]] static inline void views_warm(view_stream *stream, view_check *check) {
     uint64_t windows = stream->live > 1000000 ? 1 : 4;
     if (stream->repeats_only)
         for (uint64_t pair = 0; pair < stream->live; pair++)

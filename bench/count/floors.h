@@ -4,7 +4,6 @@
 #ifndef IDT_BENCH_FLOORS_H
 #define IDT_BENCH_FLOORS_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,8 +13,8 @@ typedef struct floor_slot {
 
 /* A table of 2^(64 - shift) slots with one writer at a time. */
 typedef struct floor_lane {
-    _Alignas(128) _Atomic uint64_t holder;
-    _Alignas(128) floor_slot *_Atomic slots;
+    alignas(128) _Atomic uint64_t holder;
+    alignas(128) floor_slot *_Atomic slots;
     unsigned shift;
 } floor_lane;
 
@@ -32,7 +31,7 @@ floor_slot *floor_swap(floor_lane *lane, floor_slot *empty);
 
 /* A cache line of eight fingerprints, and the times of their first views. */
 typedef struct floor_bucket {
-    _Alignas(64) uint32_t prints[8];
+    alignas(64) uint32_t prints[8];
     _Atomic uint32_t times[8];
 } floor_bucket;
 

@@ -35,7 +35,7 @@ static int sql_page(size_t offset, size_t limit, uint64_t *ids, int64_t *views, 
 
 /* Scores are negated, so that ties come in the same order as from the others. */
 static int redis_page(size_t offset, size_t limit, uint64_t *ids, int64_t *views, size_t *count) {
-    static _Thread_local redisContext *redis;
+    static thread_local redisContext *redis;
     if (!redis)
         redis = redis_open("IDT_REDIS_URL");
     redisReply *reply = redisCommand(redis, "ZRANGE ranking %lu %lu WITHSCORES", offset, offset + limit - 1);

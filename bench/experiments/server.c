@@ -24,7 +24,7 @@ static url_parts parts_of(const char *variable, const char *scheme) {
 }
 
 database database_open(const char *variable) {
-    database db = {0};
+    database db = {};
     if (strncmp(server_url(variable), "mysql:", 6) == 0) {
         url_parts url = parts_of(variable, "mysql");
         db.mysql = mysql_init(NULL);

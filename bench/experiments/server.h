@@ -20,7 +20,7 @@ void database_close(database db);
 
 /* These two give the first value of the result, or 0 if there is none. */
 int64_t database_run(database db, const char *sql);
-__attribute__((format(printf, 2, 3))) int64_t database_runf(database db, const char *format, ...);
+[[gnu::format(printf, 2, 3)]] int64_t database_runf(database db, const char *format, ...);
 
 /* One of MariaDB's global counters. */
 int64_t database_status(database db, const char *name);

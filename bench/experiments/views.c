@@ -5,7 +5,6 @@
 #include <err.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,7 +17,7 @@ enum {
 };
 
 typedef struct reader {
-    _Alignas(128) view_client client;
+    alignas(128) view_client client;
     pthread_t thread;
     uint8_t *posts;
     uint64_t *latencies;
@@ -198,7 +197,7 @@ int main(int argc, char **argv) {
     uint8_t *posts = malloc(views);
     uint64_t *latencies = malloc(views * sizeof *latencies), seed = 1;
     bench_check(posts && latencies);
-    int64_t expected[HOT_POSTS + 1] = {0};
+    int64_t expected[HOT_POSTS + 1] = {};
     for (size_t i = 0; i < views; i++) {
         expected[posts[i] = (uint8_t)choose_post(&seed)]++;
         latencies[i] = 1;

@@ -4,7 +4,7 @@ FFI_BENCH := $(BENCH_DIR)/ffi/bindings
 
 $(BUILD)/obj/static/bench/ffi/bindings.o: bench/ffi/bindings.cpp
 	@mkdir -p $(@D)
-	$(CXX) -Ibench -std=c++20 -O2 -MMD -MP -c $< -o $@
+	$(CXX) -Ibench -std=c++23 -O2 -MMD -MP -c $< -o $@
 
 $(FFI_BENCH): $(BUILD)/obj/static/bench/ffi/bindings.o $(BENCH_HARNESS) $(BENCH_LIBRARIES)
 	@mkdir -p $(@D)

@@ -7,7 +7,6 @@
 #ifndef IDT_BENCH_H
 #define IDT_BENCH_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -76,7 +75,7 @@ extern const bench_subject bench_clock_gettime;
 
 /* A wrong result ends the program. */
 #define bench_check(condition) ((condition) ? (void)0 : bench_abort(#condition, __FILE__, __LINE__))
-__attribute__((noreturn, cold)) void bench_abort(const char *condition, const char *file, int line);
+[[noreturn, gnu::cold]] void bench_abort(const char *condition, const char *file, int line);
 
 /* The compiler must produce this value, or what this pointer points to. */
 #define bench_keep(value) __asm__ volatile("" : : "r"(value) : "memory")

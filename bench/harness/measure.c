@@ -28,7 +28,7 @@ typedef struct runner {
     uint64_t began, ended, paused;
 } runner;
 
-static _Thread_local uint64_t paused_ns;
+static thread_local uint64_t paused_ns;
 
 uint64_t bench_now_ns(void) {
     struct timespec now;

@@ -18,7 +18,7 @@ static FILE *json;
 static unsigned rows;
 static char scratch[256];
 
-_Noreturn static void usage(const char *program, int status) {
+[[noreturn]] static void usage(const char *program, int status) {
     fprintf(status ? stderr : stdout,
             "usage: %s [options] [word...]\n"
             "Runs the rows whose names hold one of the words, or all rows.\n"

@@ -134,17 +134,17 @@ static void measure(const char *routine, const char *variant, bench_subject ours
 
 static void measure_both_ways(const char *variant, short_case which) {
     measure(which.sqids ? "sqids/encode" : "hashids/encode", variant, short_subject(short_encode, &which),
-            (bench_row){0});
+            (bench_row){});
     measure(which.sqids ? "sqids/decode" : "hashids/decode", variant, short_subject(short_decode, &which),
-            (bench_row){0});
+            (bench_row){});
 }
 
 /* What Sqids and Hashids have in common; `one` is one number of about a million. */
 static void measure_scheme(const char *scheme, short_case one) {
     measure(scheme, "encode/1e6", short_subject(short_encode, &one),
             (bench_row){.peers = {bench_clock_gettime}, .target = one.sqids ? 0.5 : 0});
-    measure(scheme, "decode/1e6", short_subject(short_decode, &one), (bench_row){0});
-    measure(scheme, "decode_one/1e6", short_subject(decode_one, &one), (bench_row){0});
+    measure(scheme, "decode/1e6", short_subject(short_decode, &one), (bench_row){});
+    measure(scheme, "decode_one/1e6", short_subject(decode_one, &one), (bench_row){});
     measure(scheme, "encode/shared", short_subject(short_encode, &one), (bench_row){.threads = 2});
     measure(scheme, "encode/shared", short_subject(short_encode, &one), (bench_row){.threads = 64});
     measure_both_ways("64 bits", (short_case){one.sqids, one.hashids, 1, UINT64_C(1) << 63});
@@ -152,8 +152,8 @@ static void measure_scheme(const char *scheme, short_case one) {
     measure_both_ways("3 numbers", three);
     measure_both_ways("30 numbers", (short_case){one.sqids, one.hashids, 30, MILLION});
     measure_both_ways("100 numbers", (short_case){one.sqids, one.hashids, bench_scale(66, 100), MILLION});
-    measure(scheme, "decode_one/refused", short_subject(refuse, &three), (bench_row){0});
-    measure(scheme, "capacity", (bench_subject){.run = capacity, .argument = &one}, (bench_row){0});
+    measure(scheme, "decode_one/refused", short_subject(refuse, &three), (bench_row){});
+    measure(scheme, "capacity", (bench_subject){.run = capacity, .argument = &one}, (bench_row){});
 }
 
 static void measure_padding(const char *variant, uint32_t min_length) {
@@ -171,7 +171,7 @@ static void measure_padding(const char *variant, uint32_t min_length) {
 }
 
 static void measure_blocklist(const char *variant, size_t count) {
-    char(*words)[12] = calloc(count, sizeof *words);
+    char (*words)[12] = calloc(count, sizeof *words);
     const char **list = calloc(count + 1, sizeof *list);
     bench_check(words && list);
     uint64_t seed = 2;
@@ -184,9 +184,9 @@ static void measure_blocklist(const char *variant, size_t count) {
     idt_sqids *sqids;
     bench_check(idt_sqids_open(&options, &sqids) == IDT_OK);
     measure("sqids/encode", variant, short_subject(short_encode, &(short_case){sqids, NULL, 1, MILLION}),
-            (bench_row){0});
+            (bench_row){});
     measure("sqids/open+close", variant, (bench_subject){.run = sqids_open_close, .argument = &options},
-            (bench_row){0});
+            (bench_row){});
     idt_sqids_close(sqids);
     free(list);
     free(words);
@@ -198,11 +198,11 @@ int main(int argc, char **argv) {
     bench_check(idt_sqids_open(NULL, &sqids) == IDT_OK);
     short_case one = {sqids, NULL, 1, MILLION};
     measure_scheme("sqids", one);
-    measure("sqids", "encode_one/1e6", short_subject(sqids_encode_one, &one), (bench_row){0});
+    measure("sqids", "encode_one/1e6", short_subject(sqids_encode_one, &one), (bench_row){});
     measure("sqids", "encode_many/256", short_subject(sqids_encode_many, &one), (bench_row){.step = BATCH});
     measure("sqids", "decode_many/256", short_subject(sqids_decode_many, &one), (bench_row){.step = BATCH});
-    measure("sqids", "shuffle_alphabet", (bench_subject){.run = shuffle_alphabet}, (bench_row){0});
-    measure("sqids", "open+close", (bench_subject){.run = sqids_open_close}, (bench_row){0});
+    measure("sqids", "shuffle_alphabet", (bench_subject){.run = shuffle_alphabet}, (bench_row){});
+    measure("sqids", "open+close", (bench_subject){.run = sqids_open_close}, (bench_row){});
     measure_blocklist("5,600 words", 5600);
     measure_blocklist("56,000 words", bench_scale(560, 56000));
     idt_sqids_close(sqids);
@@ -211,10 +211,10 @@ int main(int argc, char **argv) {
     idt_hashids *hashids;
     bench_check(idt_hashids_open(&options, &hashids) == IDT_OK);
     measure_scheme("hashids", (short_case){NULL, hashids, 1, MILLION});
-    measure("hashids", "encode_hex", (bench_subject){.run = encode_hex, .argument = hashids}, (bench_row){0});
-    measure("hashids", "decode_hex", (bench_subject){.run = decode_hex, .argument = hashids}, (bench_row){0});
+    measure("hashids", "encode_hex", (bench_subject){.run = encode_hex, .argument = hashids}, (bench_row){});
+    measure("hashids", "decode_hex", (bench_subject){.run = decode_hex, .argument = hashids}, (bench_row){});
     measure("hashids", "open+close", (bench_subject){.run = hashids_open_close, .argument = &options},
-            (bench_row){0});
+            (bench_row){});
     idt_hashids_close(hashids);
 
     measure_padding("min_length 10", 10);

@@ -33,7 +33,7 @@ static void next_in_bursts(void *generator, uint64_t count, unsigned thread) {
 
 static void next_many_in_bursts(void *generator, uint64_t count, unsigned thread) {
     (void)thread;
-    _Alignas(64) uint64_t ids[BATCH];
+    alignas(64) uint64_t ids[BATCH];
     for (uint64_t batch = 0; batch < count / BATCH; batch++) {
         if (batch % BATCHES_IN_BURST == 0)
             bench_await_next_millisecond();
@@ -76,7 +76,7 @@ LOOP(open_refused, 1, bench_check(open_and_close(1024, NULL) == IDT_ERR_RANGE))
 LOOP_OK(preset, 1, idt_snowflake_preset(idt_snowflake_preset_name(1), &discord))
 LOOP_OK(compose, 1, idt_snowflake_compose(&discord, some_ms + n, 7, (uint32_t)n, &number))
 LOOP_OK(decompose, 1,
-        idt_snowflake_decompose(&discord, numbers[n], &number, (uint32_t[1]){0}, (uint32_t[1]){0}))
+        idt_snowflake_decompose(&discord, numbers[n], &number, (uint32_t[1]){}, (uint32_t[1]){}))
 LOOP_OK(floor_id, 1, idt_snowflake_floor(NULL, some_ms + n, &number))
 LOOP_OK(ceiling_id, 1, idt_snowflake_ceiling(NULL, some_ms + n, &number))
 LOOP(format, 1, bench_check(idt_snowflake_format(numbers[n], text) == 19))

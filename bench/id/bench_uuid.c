@@ -45,7 +45,7 @@ LOOP_OK(prefixed_ulid, 1, idt_prefixed_ulid("post", text))
 LOOP_OK(prefixed_ulid_many, BATCH, idt_prefixed_ulid_many("post", BATCH, '\n', text, sizeof text, NULL))
 
 static void *make_first_id(void *wanted) {
-    bench_check(!wanted || idt_uuid7((uint8_t[16]){0}) == IDT_OK);
+    bench_check(!wanted || idt_uuid7((uint8_t[16]){}) == IDT_OK);
     return NULL;
 }
 

@@ -17,10 +17,10 @@ enum {
 #define LOOP(name, step, ...)                                                                                \
     static inline void name(void *state, uint64_t count, unsigned thread) {                                  \
         (void)state, (void)thread;                                                                           \
-        __attribute__((aligned(64), unused)) uint8_t id[16 * (step)];                                        \
-        __attribute__((aligned(64), unused)) char text[IDT_TYPEID_TEXT_SIZE * (size_t)(step)];               \
+        [[maybe_unused]] alignas(64) uint8_t id[16 * (step)];                                                \
+        [[maybe_unused]] alignas(64) char text[IDT_TYPEID_TEXT_SIZE * (size_t)(step)];                       \
         for (uint64_t done = 0; done < count; done += (step)) {                                              \
-            __attribute__((unused)) size_t n = done % SAMPLES;                                               \
+            [[maybe_unused]] size_t n = done % SAMPLES;                                                      \
             __VA_ARGS__;                                                                                     \
             bench_keep(id);                                                                                  \
             bench_keep(text);                                                                                \
@@ -31,7 +31,7 @@ enum {
 #define LOOP_OK(name, step, call) LOOP(name, step, bench_check((call) == IDT_OK))
 
 static struct {
-    __attribute__((aligned(64))) uint8_t ids[SAMPLES][16];
+    alignas(64) uint8_t ids[SAMPLES][16];
     char uuids[SAMPLES][IDT_UUID_TEXT_SIZE], ulids[SAMPLES][IDT_ULID_TEXT_SIZE];
 } samples;
 

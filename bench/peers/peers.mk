@@ -9,7 +9,7 @@ LINT_CPPFLAGS += $(PEER_CPPFLAGS)
 
 $(BUILD)/obj/static/bench/peers/%.o: bench/peers/%.cpp
 	@mkdir -p $(@D)
-	$(CXX) $(PUBLIC_CPPFLAGS) $(PEER_CPPFLAGS) -std=c++20 -pthread $(PEER_CXXFLAGS) -MMD -MP -c $< -o $@
+	$(CXX) $(PUBLIC_CPPFLAGS) $(PEER_CPPFLAGS) -std=c++23 -pthread $(PEER_CXXFLAGS) -MMD -MP -c $< -o $@
 
 $(BENCH_DIR)/peers/%: $(BUILD)/obj/static/bench/peers/%.o $(BENCH_HARNESS) $(BENCH_LIBRARIES)
 	@mkdir -p $(@D)

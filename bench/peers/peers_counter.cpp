@@ -153,7 +153,7 @@ template <class Key> struct Rcu {
         auto matches = [](cds_lfht_node *node, const void *wanted) -> int {
             return reinterpret_cast<Node *>(node)->key == *static_cast<const View *>(wanted);
         };
-        size_t hash = HashOf<Key>{}(key)*0x9e3779b97f4a7c15 >> 20;
+        size_t hash = HashOf<Key>{}(key) * 0x9e3779b97f4a7c15 >> 20;
         cds_lfht_iter at;
         cds_lfht_lookup(table, hash, matches, &key, &at);
         if (cds_lfht_node *found = cds_lfht_iter_get_node(&at))

@@ -254,20 +254,20 @@ int main(int argc, char **argv) {
             (bench_row){.peers[0] = {.name = "HMGET", .run = read_plainly}});
     measure("totals-of-20", &totals, read_totals, (bench_row){.threads = 2});
     measure("totals-of-20", &totals, read_totals, (bench_row){.threads = 64});
-    measure("totals-of-20-cluster", &spread, read_totals, (bench_row){0});
+    measure("totals-of-20-cluster", &spread, read_totals, (bench_row){});
     totals.read = 1000;
     measure("totals-of-1000", &totals, read_totals,
             (bench_row){.peers[0] = {.name = "HMGET", .run = read_plainly}});
 
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind += 2) {
         job ranking = {.url = url, .ranked = true, .kind = kind, .keys = members};
-        measure("ranking-rank", &ranking, rank, (bench_row){0});
-        measure("ranking-page-of-20", &ranking, page, (bench_row){0});
-        measure("ranking-size", &ranking, size, (bench_row){0});
-        measure("ranking-remove-absent", &ranking, remove_absent, (bench_row){0});
+        measure("ranking-rank", &ranking, rank, (bench_row){});
+        measure("ranking-page-of-20", &ranking, page, (bench_row){});
+        measure("ranking-size", &ranking, size, (bench_row){});
+        measure("ranking-remove-absent", &ranking, remove_absent, (bench_row){});
     }
     measure("ranking-page-of-20", &(job){.url = url, .ranked = true, .keys = 10 * members}, page,
-            (bench_row){0});
+            (bench_row){});
     bench_measure(&(bench_row){.name = "redis/open+close",
                                .ours = {.run = open_and_close, .argument = "redis://127.0.0.1:1"}});
     bench_measure(&(bench_row){.name = "redis/open/error",

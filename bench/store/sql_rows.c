@@ -212,7 +212,7 @@ static void close_workload(void *state, uint64_t operations) {
 static void open_and_close(void *state, uint64_t count, unsigned thread) {
     (void)thread;
     while (count--)
-        idt_store_close(open_store(((workload *)state)->database, (idt_store_options){0}));
+        idt_store_close(open_store(((workload *)state)->database, (idt_store_options){}));
 }
 
 static void connect_and_read(void *state, uint64_t count, unsigned thread) {

@@ -8,13 +8,7 @@ BOARD_LIBRARIES := $(addprefix $(BUILD)/libidtally,-sqlite.so -mysql.so .so)
 BOARD_LIBS = -Wl,-rpath,$(abspath $(BUILD)) $(shell $(PKG_CONFIG) --libs $(BOARD_PACKAGES)) $(LDLIBS)
 PORT ?= 8080
 
-$(BOARD_OBJECTS): ALL_CPPFLAGS = $(PUBLIC_CPPFLAGS) -I$(BUILD)/generated $(BOARD_CPPFLAGS) $(CPPFLAGS)
-$(BUILD)/obj/static/examples/board/pages.o $(addprefix $(BUILD)/lint/examples/board/pages.c.,tidy strict): \
-    $(BUILD)/generated/board_style.inc
-
-$(BUILD)/generated/board_style.inc: examples/board/style.css
-	@mkdir -p $(@D)
-	sed 's/[\\"]/\\&/g; s/.*/"&\\n"/' $< >$@
+$(BOARD_OBJECTS): ALL_CPPFLAGS = $(PUBLIC_CPPFLAGS) $(BOARD_CPPFLAGS) $(CPPFLAGS)
 
 $(BOARD): $(BOARD_OBJECTS) $(BOARD_LIBRARIES)
 	@mkdir -p $(@D)

@@ -2,7 +2,6 @@
 
 #include <hiredis.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdlib.h>
 
 #include "fail.h"

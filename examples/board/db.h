@@ -2,8 +2,6 @@
 #ifndef BOARD_DB_H
 #define BOARD_DB_H
 
-#include <stdbool.h>
-
 #include "value.h"
 
 /* What each kind of database provides. */

@@ -74,8 +74,8 @@ static json_t *read_text(MYSQL_STMT *statement, unsigned column, const cell *fet
 static int read_rows(MYSQL_STMT *statement, json_t *rows) {
     unsigned count = mysql_stmt_field_count(statement);
     const MYSQL_FIELD *fields = mariadb_stmt_fetch_fields(statement);
-    MYSQL_BIND columns[MAX_VALUES] = {0};
-    cell cells[MAX_VALUES] = {0};
+    MYSQL_BIND columns[MAX_VALUES] = {};
+    cell cells[MAX_VALUES] = {};
     for (unsigned i = 0; i < count; i++)
         columns[i] =
             (MYSQL_BIND){.buffer_type = IS_NUM(fields[i].type) ? MYSQL_TYPE_LONGLONG : MYSQL_TYPE_STRING,
@@ -101,7 +101,7 @@ static int read_rows(MYSQL_STMT *statement, json_t *rows) {
 static int execute(void *statement, const json_t *parameters, json_t *rows) {
     if (json_array_size(parameters) > MAX_VALUES || mysql_stmt_field_count(statement) > MAX_VALUES)
         return fail(IDT_ERR_RANGE, "more than %d values in one statement", MAX_VALUES);
-    MYSQL_BIND binds[MAX_VALUES] = {0};
+    MYSQL_BIND binds[MAX_VALUES] = {};
     json_int_t numbers[MAX_VALUES];
     size_t i;
     json_t *value;

@@ -7,7 +7,7 @@
 
 #include <idtally/status.h>
 
-__attribute__((format(printf, 1, 2))) static inline void set_cause(const char *format, ...) {
+[[gnu::format(printf, 1, 2)]] static inline void set_cause(const char *format, ...) {
     char message[512];
     va_list arguments;
     va_start(arguments, format);

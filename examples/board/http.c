@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <microhttpd.h>
-#include <stdbool.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
@@ -67,7 +66,7 @@ static void check_origin(struct MHD_Connection *connection, http_exchange *excha
 
 static void identify(struct MHD_Connection *connection, http_exchange *exchange) {
     const char *cookie = MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, "visitor");
-    uint8_t id[16] = {0};
+    uint8_t id[16] = {};
     if (!cookie || idt_uuid_parse(cookie, strlen(cookie), id) != IDT_OK) {
         if (idt_uuid4(id) != IDT_OK)
             refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "The server has no random bytes.");

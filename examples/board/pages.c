@@ -1,15 +1,13 @@
 #include "pages.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 #include "posts.h"
 #include "template.h"
 
-/* The build turns style.css into a string. */
-const char page_style[] =
-#include "board_style.inc"
-    ;
+const unsigned char page_style[] = {
+#embed "style.css" suffix(, 0)
+};
 
 static void write_tab(FILE *out, const char *folder, const char *name, const char *current) {
     json_auto_t *tab = json_pack("{ss ss ss}", "folder", folder, "name", name, "current",

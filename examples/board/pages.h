@@ -10,6 +10,6 @@ typedef void page_writer(FILE *out, const json_t *model);
 
 page_writer page_channel, page_draft, page_post, page_top, page_error;
 
-extern const char page_style[];
+extern const unsigned char page_style[];
 
 #endif

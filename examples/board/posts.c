@@ -194,7 +194,7 @@ int posts_explain(json_t **plan) {
 }
 
 int posts_by_id(const uint64_t *ids, size_t count, json_t **posts) {
-    _Static_assert(PAGE_SIZE == 20, "the statement has a question mark for each post of a page");
+    static_assert(PAGE_SIZE == 20, "the statement has a question mark for each post of a page");
     json_t *parameters = json_array();
     for (size_t i = 0; i < PAGE_SIZE; i++)
         json_array_append_new(parameters, json_integer(i < count ? (json_int_t)ids[i] : 0));

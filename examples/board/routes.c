@@ -2,7 +2,6 @@
 
 #include <fnmatch.h>
 #include <microhttpd.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -140,7 +139,7 @@ static int get_metrics(request *asked) {
 
 static int get_style(request *asked) {
     asked->http->content_type = "text/css";
-    fputs(page_style, asked->http->body);
+    fputs((const char *)page_style, asked->http->body);
     return IDT_OK;
 }
 

@@ -39,7 +39,7 @@ int views_count(const json_t *post, const char *viewer, const char *alias) {
 }
 
 int views_attach(json_t *posts) {
-    uint64_t ids[PAGE_SIZE] = {0};
+    uint64_t ids[PAGE_SIZE] = {};
     int64_t totals[PAGE_SIZE];
     size_t count = 0;
     for (; count < PAGE_SIZE && count < json_array_size(posts); count++)

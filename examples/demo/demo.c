@@ -191,7 +191,7 @@ int main(int argc, char **argv) {
     if (option == '?' || !database_file || optind < argc)
         errx(2, "usage: demo -d DATABASE [-t TRACE] [-w WINDOW_SECONDS]");
 
-    trace all = trace_file ? trace_read(trace_file) : (trace){0};
+    trace all = trace_file ? trace_read(trace_file) : (trace){};
     const char *paths[POSTS];
     mint_posts(paths);
     if (!trace_file)

@@ -7,7 +7,7 @@
 
 #include "base/deadline.h"
 
-_Thread_local idti_per_thread idti_this_thread;
+thread_local idti_per_thread idti_this_thread;
 
 static struct {
     idt_clock_function *now_ns;
@@ -47,7 +47,7 @@ typedef struct cycle_rate {
     uint64_t checked_ms;
 } cycle_rate;
 
-static _Thread_local cycle_rate thread_rate;
+static thread_local cycle_rate thread_rate;
 /* The last rate measured, for a new thread to start with. Relaxed: it guards nothing else. */
 static _Atomic uint64_t known_rate;
 

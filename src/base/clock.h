@@ -7,7 +7,6 @@
 #define IDT_BASE_CLOCK_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 #include <idtally/source.h>

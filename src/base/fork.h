@@ -6,7 +6,7 @@
 
 /* The forks between the first caller of idti_forks_watch and this process. Written only while a child has
  * one thread. */
-extern uint64_t idti_forks __attribute__((visibility("hidden")));
+[[gnu::visibility("hidden")]] extern uint64_t idti_forks;
 
 int idti_forks_watch(void);
 

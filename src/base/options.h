@@ -2,8 +2,6 @@
 #ifndef IDT_BASE_OPTIONS_H
 #define IDT_BASE_OPTIONS_H
 
-#include <stdbool.h>
-
 #include "base/status.h"
 
 /* The size that leads a caller's struct, or 0 with the error set if no sizeof gives that. */

@@ -16,6 +16,6 @@ typedef struct idti_per_thread {
     struct idti_random_pool *pool;
 } idti_per_thread;
 
-extern _Thread_local idti_per_thread idti_this_thread __attribute__((visibility("hidden")));
+[[gnu::visibility("hidden")]] extern thread_local idti_per_thread idti_this_thread;
 
 #endif

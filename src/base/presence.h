@@ -10,7 +10,6 @@
 #ifndef IDT_BASE_PRESENCE_H
 #define IDT_BASE_PRESENCE_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/atomic.h"

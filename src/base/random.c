@@ -7,7 +7,6 @@
 #include <openssl/evp.h>
 #include <openssl/rand.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <sys/mman.h>
 
 #include <idtally/source.h>
@@ -18,7 +17,7 @@ enum {
 
 _Atomic uint64_t idti_random_generation = 1;
 
-static _Thread_local struct {
+static thread_local struct {
     EVP_CIPHER_CTX *cipher;
     unsigned refills_left;
 } thread_stream;
@@ -68,7 +67,7 @@ static void leave_thread(void *pool) {
 }
 
 /* At load, so that no fork can race with it, and the host's own fork handlers may make IDs. */
-__attribute__((constructor(101))) static void set_up(void) {
+[[gnu::constructor(101)]] static void set_up(void) {
     set_up_error = pthread_key_create(&exit_key, leave_thread);
     if (!set_up_error)
         set_up_error = pthread_atfork(lock_openssl, unlock_openssl, enter_child);

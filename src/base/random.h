@@ -24,11 +24,11 @@ enum {
 typedef struct idti_random_pool {
     uint64_t generation;
     size_t left; /* the last `left` bytes are unused */
-    _Alignas(64) uint8_t bytes[IDTI_POOL_BYTES];
+    alignas(64) uint8_t bytes[IDTI_POOL_BYTES];
 } idti_random_pool;
 
 /* Never 0. Relaxed: a caller that must see a change is ordered after it by its own means. */
-extern _Atomic uint64_t idti_random_generation __attribute__((visibility("hidden")));
+[[gnu::visibility("hidden")]] extern _Atomic uint64_t idti_random_generation;
 
 /* This thread's pool if it holds `length` valid bytes, otherwise NULL. */
 static inline idti_random_pool *idti_random_ready(size_t length) {

@@ -2,7 +2,6 @@
 #ifndef IDT_BASE_REGION_H
 #define IDT_BASE_REGION_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

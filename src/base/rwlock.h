@@ -9,7 +9,6 @@
 #define IDT_BASE_RWLOCK_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 
 #include "base/status.h"
 

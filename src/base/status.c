@@ -1,6 +1,6 @@
 #include "base/status.h"
 
-static _Thread_local char last_error[IDTI_ERROR_SIZE];
+static thread_local char last_error[IDTI_ERROR_SIZE];
 
 const char *idt_version(void) {
     return IDT_VERSION;

@@ -16,7 +16,7 @@ enum {
 #define idti_likely(condition) __builtin_expect(!!(condition), 1)
 #define idti_unlikely(condition) __builtin_expect(!!(condition), 0)
 
-__attribute__((cold, format(printf, 1, 2))) static inline void idti_describe(const char *format, ...) {
+[[gnu::cold, gnu::format(printf, 1, 2)]] static inline void idti_describe(const char *format, ...) {
     char message[IDTI_ERROR_SIZE];
     va_list arguments;
     va_start(arguments, format);

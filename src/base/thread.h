@@ -3,7 +3,6 @@
 #define IDT_BASE_THREAD_H
 
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Starts a thread with every signal blocked, so that the host's handlers never run on it. */

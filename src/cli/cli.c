@@ -93,7 +93,7 @@ uint64_t cli_number(const char *const *value, uint64_t least, uint64_t most, uin
                    most, *value);
 }
 
-static _Noreturn void print_help(const cli_syntax *syntax) {
+[[noreturn]] static void print_help(const cli_syntax *syntax) {
     printf("Usage: idtally %s [OPTION]...%s%s\n\n%s\n\n", command, *syntax->operands ? " " : "",
            syntax->operands, syntax->help);
     for (const cli_option *option = options; option < options + option_count; option++) {
@@ -120,7 +120,7 @@ static const cli_option *option_with(int code) {
 }
 
 /* The message leaves out what follows "=", which may be a password. */
-static _Noreturn void refuse_option(const char *word) {
+[[noreturn]] static void refuse_option(const char *word) {
     const cli_option *option = option_with(optopt);
     if (option)
         cli_fail_usage("--%s %s", option->name, option->argument ? "needs a value" : "takes no value");
@@ -146,7 +146,7 @@ char **cli_parse(int argc, char **argv, const cli_syntax *syntax) {
             options[option_count++] = *option;
     options[option_count++] = (cli_option){"help", NULL, "show this help", &help, 'h'};
 
-    struct option long_forms[MAX_OPTIONS + 1] = {0};
+    struct option long_forms[MAX_OPTIONS + 1] = {};
     char letters[2 * MAX_OPTIONS + 2] = ":", *end = letters + 1;
     for (size_t i = 0; i < option_count; i++) {
         long_forms[i] = (struct option){options[i].name, options[i].argument != NULL, NULL, code_of(i)};

@@ -2,14 +2,13 @@
 #ifndef IDT_CLI_H
 #define IDT_CLI_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include <idtally.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define PRINTF_LIKE(place) __attribute__((format(printf, place, (place) + 1)))
+#define PRINTF_LIKE(place) [[gnu::format(printf, place, (place) + 1)]]
 
 enum {
     EXIT_USAGE = 2
@@ -42,8 +41,8 @@ uint64_t cli_number(const char *const *value, uint64_t least, uint64_t most, uin
 
 /* One line on standard error. */
 PRINTF_LIKE(1) void cli_warn(const char *format, ...);
-PRINTF_LIKE(1) _Noreturn void cli_fail(const char *format, ...);
-PRINTF_LIKE(1) _Noreturn void cli_fail_usage(const char *format, ...);
+PRINTF_LIKE(1) [[noreturn]] void cli_fail(const char *format, ...);
+PRINTF_LIKE(1) [[noreturn]] void cli_fail_usage(const char *format, ...);
 
 /* Ends the program with the library's last error, unless `status` is IDT_OK. */
 void cli_check(int status);

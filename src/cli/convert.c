@@ -12,7 +12,7 @@
 static const char *strict, *hex;
 static short_ids codec;
 
-static _Noreturn void stop_at(cli_item item, const char *cause) {
+[[noreturn]] static void stop_at(cli_item item, const char *cause) {
     cli_refuse(item, cause);
     exit(EXIT_FAILURE);
 }

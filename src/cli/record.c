@@ -11,7 +11,7 @@ void print_json_string(const char *text, size_t length) {
     putchar('"');
     for (size_t at = 0, width; at < length; at += width) {
         unsigned char byte = (unsigned char)text[at];
-        width = byte < 0x80 ? 1 : mbrlen(text + at, length - at, &(mbstate_t){0});
+        width = byte < 0x80 ? 1 : mbrlen(text + at, length - at, &(mbstate_t){});
         if (width > 4) {
             fputs("\\ufffd", stdout);
             width = 1;

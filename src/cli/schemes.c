@@ -116,7 +116,7 @@ void close_short_ids(short_ids *codec) {
     idt_hashids_close(codec->hashids);
     free(codec->numbers);
     free(codec->text);
-    *codec = (short_ids){0};
+    *codec = (short_ids){};
 }
 
 int encode_short_id(short_ids *codec) {

@@ -75,7 +75,7 @@ typedef struct idti_counter_state {
     uint64_t life;            /* random; new after each reboot */
     _Atomic uint32_t spread;  /* a hint that some processor's home is not the first lane */
     _Atomic uint32_t is_read; /* since the last take, so that adds had better not be delayed */
-    _Alignas(128) _Atomic uint16_t homes[IDTI_HOMES]; /* the lane that each processor tries first */
+    alignas(128) _Atomic uint16_t homes[IDTI_HOMES]; /* the lane that each processor tries first */
 
     idti_word last_slot;
     idti_word drain_lock;
@@ -92,7 +92,7 @@ typedef struct idti_counter_state {
     idti_word saved_mark;     /* of the file itself, which tells a copy or a restored backup */
     idti_word source_is_ours; /* no other counter can be continuing the last label's source */
 
-    _Alignas(128) idti_word refused_adds;
+    alignas(128) idti_word refused_adds;
     idti_word flushes;
     idti_word flush_failures;
     idti_word rejects;
@@ -100,7 +100,7 @@ typedef struct idti_counter_state {
 } idti_counter_state;
 
 typedef struct idti_lane {
-    _Alignas(128) idti_word holder;
+    alignas(128) idti_word holder;
     _Atomic uint32_t processor; /* the last one that made this lane its home */
     /* What its last two chains held. The next table starts as large as the larger, since growing one again
      * after a short interval costs some add a millisecond or more. */

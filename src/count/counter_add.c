@@ -9,8 +9,8 @@ static int finish_add(idt_counter *counter, uint32_t lane, const idti_key *key, 
     return status == IDT_OK ? IDT_OK : idti_refuse_adds(counter, 1, status);
 }
 
-__attribute__((noinline)) static int add_number_held(idt_counter *counter, uint64_t number, uint64_t delta,
-                                                     uint32_t lane) {
+[[gnu::noinline]] static int add_number_held(idt_counter *counter, uint64_t number, uint64_t delta,
+                                             uint32_t lane) {
     idti_key key = idti_number_key(counter, number);
     if (!idti_add_in_place(counter, idti_lane_chain(counter, lane), &key, delta))
         return finish_add(counter, lane, &key, delta);
@@ -20,13 +20,12 @@ __attribute__((noinline)) static int add_number_held(idt_counter *counter, uint6
 
 /* For a key that the quick search did not find. Apart from idt_counter_add, which then saves no
  * register: every store before its atomic instruction makes that slower. */
-__attribute__((noinline)) static int add_number_displaced(idt_counter *counter, uint64_t number,
-                                                          uint64_t delta, idti_lane *held) {
+[[gnu::noinline]] static int add_number_displaced(idt_counter *counter, uint64_t number, uint64_t delta,
+                                                  idti_lane *held) {
     return add_number_held(counter, number, delta, (uint32_t)(held - counter->lanes));
 }
 
-__attribute__((noinline)) static int add_number_slowly(idt_counter *counter, uint64_t number,
-                                                       uint64_t delta) {
+[[gnu::noinline]] static int add_number_slowly(idt_counter *counter, uint64_t number, uint64_t delta) {
     if (!counter)
         return idti_fail_null("counter");
     uint32_t lane;
@@ -69,8 +68,8 @@ IDTI_INLINE int add_number_in(idt_counter *counter, uint8_t *base, uint64_t numb
     return add_number_displaced(counter, number, delta, held);
 }
 
-__attribute__((noinline)) static int add_number_in_lane(idt_counter *counter, uint64_t number, uint64_t delta,
-                                                        uint32_t lane) {
+[[gnu::noinline]] static int add_number_in_lane(idt_counter *counter, uint64_t number, uint64_t delta,
+                                                uint32_t lane) {
     if (idti_unlikely(counter->key_kind != IDT_KEY_NUMBER))
         return add_number_slowly(counter, number, delta);
     return add_number_in(counter, counter->base, number, delta, lane, true);
@@ -96,14 +95,14 @@ int idt_counter_add(idt_counter *counter, uint64_t key, int64_t delta) {
     return add_number_in(counter, base, key, (uint64_t)delta, 0, true);
 }
 
-__attribute__((noinline)) static int add_bytes_held(idt_counter *counter, const void *bytes, size_t length,
-                                                    uint64_t delta, uint32_t hash, uint32_t lane) {
+[[gnu::noinline]] static int add_bytes_held(idt_counter *counter, const void *bytes, size_t length,
+                                            uint64_t delta, uint32_t hash, uint32_t lane) {
     idti_key key = {.hash = hash, .bytes = bytes, .length = length};
     return finish_add(counter, lane, &key, delta);
 }
 
-__attribute__((noinline)) static int add_bytes_slowly(idt_counter *counter, const void *bytes, size_t length,
-                                                      uint64_t delta) {
+[[gnu::noinline]] static int add_bytes_slowly(idt_counter *counter, const void *bytes, size_t length,
+                                              uint64_t delta) {
     if (!counter)
         return idti_fail_null("counter");
     uint32_t lane;
@@ -114,11 +113,10 @@ __attribute__((noinline)) static int add_bytes_slowly(idt_counter *counter, cons
 }
 
 /* Apart from add_bytes, which then saves fewer registers. */
-__attribute__((noinline)) static int add_bytes_searching(idt_counter *counter, const void *bytes,
-                                                         size_t length, uint64_t delta, uint32_t hash,
-                                                         uint32_t lane) {
+[[gnu::noinline]] static int add_bytes_searching(idt_counter *counter, const void *bytes, size_t length,
+                                                 uint64_t delta, uint32_t hash, uint32_t lane) {
     if (!bytes)
-        __builtin_unreachable();
+        unreachable();
     uint32_t chain = idti_lane_chain(counter, lane);
     idti_key key = {.hash = hash, .bytes = bytes, .length = length};
     idti_word *count;
@@ -156,18 +154,18 @@ IDTI_INLINE int add_bytes(idt_counter *counter, idti_key key, uint64_t delta, bo
 }
 
 /* Within a known range of lengths, the compiler keeps only that part of the hash and unrolls the copy. */
-__attribute__((noinline, flatten)) static int add_16_bytes(idt_counter *counter, const void *bytes,
-                                                           uint64_t delta) {
+[[gnu::noinline, gnu::flatten]] static int add_16_bytes(idt_counter *counter, const void *bytes,
+                                                        uint64_t delta) {
     return add_bytes(counter, idti_byte_key(counter, bytes, 16), delta, true);
 }
 
-__attribute__((noinline)) static int add_any_bytes(idt_counter *counter, const void *bytes, size_t length,
-                                                   uint64_t delta) {
+[[gnu::noinline]] static int add_any_bytes(idt_counter *counter, const void *bytes, size_t length,
+                                           uint64_t delta) {
     return add_bytes(counter, idti_byte_key(counter, bytes, length), delta, false);
 }
 
-__attribute__((flatten)) int idt_counter_add_key(idt_counter *counter, const void *key, size_t length,
-                                                 int64_t delta) {
+[[gnu::flatten]] int idt_counter_add_key(idt_counter *counter, const void *key, size_t length,
+                                         int64_t delta) {
     if (idti_likely(counter && key && counter->key_kind == IDT_KEY_TEXT && length > 16 && length <= 32))
         return add_bytes(counter,
                          idti_hashed_key(key, length, idti_hash_middling(key, length, &counter->secret)),

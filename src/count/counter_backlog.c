@@ -50,8 +50,8 @@ IDTI_INLINE idti_word *count_of_key(const idt_counter *counter, const idti_table
     return count ? count : idti_table_insert(table, vacant, key, 0) ? &vacant->count : NULL;
 }
 
-__attribute__((noinline)) static idti_word *count_of_entry(const idt_counter *counter,
-                                                           const idti_table *table, size_t at, size_t used) {
+[[gnu::noinline]] static idti_word *count_of_entry(const idt_counter *counter, const idti_table *table,
+                                                   size_t at, size_t used) {
     idti_key key;
     const uint64_t *words = (const uint64_t *)idti_backlog_of(table)->words;
     return entry_key(counter->key_kind, words, at, used, &key) ? count_of_key(counter, table, &key) : NULL;
@@ -95,8 +95,7 @@ typedef struct guess {
 /* The slots are here by now, so their records can be asked for. A key's likely slot is its home or else the
  * next, chosen without a branch, which would often be guessed wrong. Returns the end of the list, or NULL
  * after damage. */
-__attribute__((noinline)) static guess *guess_slots(const idti_table *table, size_t at, size_t used,
-                                                    guess *next) {
+[[gnu::noinline]] static guess *guess_slots(const idti_table *table, size_t at, size_t used, guess *next) {
     idti_slot *slots = table->slots;
     const uint64_t *keys = (const uint64_t *)idti_backlog_of(table)->words + IDTI_ENTRY_KEY;
     const uint64_t *key = keys + at, *end = keys + used;
@@ -124,8 +123,8 @@ IDTI_INLINE bool same_records(const uint64_t *record, const uint64_t *other, siz
     return difference == 0;
 }
 
-__attribute__((noinline)) static bool fold_records(const idt_counter *counter, const idti_table *table,
-                                                   size_t at, uint64_t state) {
+[[gnu::noinline]] static bool fold_records(const idt_counter *counter, const idti_table *table, size_t at,
+                                           uint64_t state) {
     guess guesses[IDTI_BACKLOG_WORDS / (IDTI_ENTRY_KEY + 1)];
     size_t used = words_used(state), last_record = (size_t)table->units * IDTI_UNIT_WORDS - 2;
     const guess *end = guess_slots(table, at, used, guesses);
@@ -156,7 +155,7 @@ static bool fold(const idt_counter *counter, const idti_table *table) {
         if (!count)
             return false;
         idti_release(count, words[moving + IDTI_ENTRY_SUM]);
-        at = entry_key(counter->key_kind, words, moving, used, &(idti_key){0});
+        at = entry_key(counter->key_kind, words, moving, used, &(idti_key){});
     }
     uint64_t folding = (state >> 32 << 32) + (1 << MOVING_SHIFT) + used;
     if (!(counter->key_kind == IDT_KEY_NUMBER ? fold_numbers(counter, table, at, folding)

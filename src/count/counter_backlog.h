@@ -40,8 +40,8 @@ typedef struct idti_backlog {
     idti_word words[IDTI_BACKLOG_WORDS - 1];
 } idti_backlog;
 
-_Static_assert(IDTI_BACKLOG_LIMIT + IDTI_ENTRY_KEY + 1 + IDT_KEY_MAX / 8 < IDTI_BACKLOG_WORDS,
-               "the last entry may have the longest key");
+static_assert(IDTI_BACKLOG_LIMIT + IDTI_ENTRY_KEY + 1 + IDT_KEY_MAX / 8 < IDTI_BACKLOG_WORDS,
+              "the last entry may have the longest key");
 
 IDTI_INLINE idti_backlog *idti_backlog_of(const idti_table *table) {
     return (idti_backlog *)(table->slots + idti_table_slots(table));

@@ -132,9 +132,9 @@ typedef struct sealing {
 } sealing;
 
 static sealing seal_and_stamp(idt_counter *counter, uint64_t number) {
-    sealing result = {0};
+    sealing result = {};
     uint32_t lanes = lane_count(counter);
-    uint64_t just_sealed[IDTI_MAX_LANES / 64] = {0};
+    uint64_t just_sealed[IDTI_MAX_LANES / 64] = {};
     for (uint32_t lane = 0; lane < lanes; lane++) {
         uint64_t chains = atomic_load(&counter->chains[lane]);
         result.leftover |= idti_open_chain(chains) && idti_sealed_chain(chains);

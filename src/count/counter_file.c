@@ -9,15 +9,15 @@
 #include "count/counter_arena.h"
 #include "count/counter_read.h"
 
-static const char MAGIC[16] = "idtally counter\n";
+[[gnu::nonstring]] static const char MAGIC[16] = "idtally counter\n";
 
 #define MIN_BYTES (UINT64_C(1) << 20)
 #define DEFAULT_BYTES (UINT64_C(1) << 30)
 #define MAX_BYTES (UINT64_C(1) << 40)
 
-_Static_assert(sizeof(idti_counter_state) <= IDTI_CHAINS_OFFSET - IDTI_STATE_OFFSET,
-               "the state fits its page");
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");
+static_assert(sizeof(idti_counter_state) <= IDTI_CHAINS_OFFSET - IDTI_STATE_OFFSET,
+              "the state fits its page");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");
 
 /* See idt_counter.number_base. */
 __extension__ static const struct {

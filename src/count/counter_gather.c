@@ -206,7 +206,7 @@ int idti_counter_gather(const idt_counter *counter, idti_view view, unsigned par
     *batch = NULL;
     if (parts & IDTI_REST)
         idti_backlogs_end(counter);
-    harvest crop = {0};
+    harvest crop = {};
     int status = IDT_OK;
     for (uint32_t lane = 0; status == IDT_OK && lane < atomic_load(&counter->state->lane_count); lane++)
         status = harvest_lane(counter, view, parts, lane, &crop);

@@ -26,7 +26,7 @@ IDTI_INLINE bool idti_is_direct(uint32_t chain) {
     return (int32_t)chain > 0;
 }
 
-__attribute__((cold)) static inline int idti_refuse_adds(idt_counter *counter, size_t adds, int status) {
+[[gnu::cold]] static inline int idti_refuse_adds(idt_counter *counter, size_t adds, int status) {
     atomic_fetch_add_explicit(&counter->state->refused_adds, adds, memory_order_relaxed); /* a statistic */
     return status;
 }

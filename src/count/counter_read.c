@@ -101,8 +101,8 @@ static bool sum_table(const idt_counter *counter, const idti_table *table, const
     return idti_backlog_holds(&backlog);
 }
 
-__attribute__((noinline)) static int sum_all_tables(const idt_counter *counter, idti_key key, int64_t *delta,
-                                                    int64_t *in_flight) {
+[[gnu::noinline]] static int sum_all_tables(const idt_counter *counter, idti_key key, int64_t *delta,
+                                            int64_t *in_flight) {
     for (;;) {
         idti_view view = idti_view_begin(counter);
         idti_scan scan = {.view = &view, .parts = IDTI_WAITING};
@@ -179,12 +179,11 @@ int idt_counter_pending_many_keys(idt_counter *counter, const void *const *keys,
     return idti_counter_pending(counter, &all, deltas, NULL);
 }
 
-__attribute__((noinline)) static int pending_slowly(idt_counter *counter, uint64_t key, int64_t *delta) {
+[[gnu::noinline]] static int pending_slowly(idt_counter *counter, uint64_t key, int64_t *delta) {
     return idt_counter_pending_many(counter, &key, 1, delta);
 }
 
-__attribute__((noinline)) static int pending_in_all_lanes(idt_counter *counter, uint64_t key,
-                                                          int64_t *delta) {
+[[gnu::noinline]] static int pending_in_all_lanes(idt_counter *counter, uint64_t key, int64_t *delta) {
     idti_key hashed = idti_number_key(counter, key);
     return counter->key_kind == IDT_KEY_NUMBER && sum_open_tables(counter, &hashed, delta)
                ? IDT_OK
@@ -215,8 +214,8 @@ IDTI_INLINE int pending_near(idt_counter *counter, uint8_t *base, uint64_t key, 
     return IDT_OK;
 }
 
-__attribute__((noinline)) static int pending_in_two_lanes(idt_counter *counter, uint64_t key, int64_t *delta,
-                                                          uint64_t version) {
+[[gnu::noinline]] static int pending_in_two_lanes(idt_counter *counter, uint64_t key, int64_t *delta,
+                                                  uint64_t version) {
     return pending_near(counter, counter->base, key, delta, version, 2);
 }
 

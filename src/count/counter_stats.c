@@ -10,7 +10,7 @@ enum {
 
 /* Two processes that fail at the same instant may mix their texts, which harms nothing. */
 void idti_counter_note_error(idt_counter *counter) {
-    uint64_t words[ERROR_WORDS] = {0};
+    uint64_t words[ERROR_WORDS] = {};
     memcpy(words, idt_last_error(), strnlen(idt_last_error(), sizeof words - 1));
     for (size_t i = 0; i < ERROR_WORDS; i++)
         idti_release(&counter->state->last_error[i], words[i]);

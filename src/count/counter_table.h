@@ -11,7 +11,7 @@
 
 #include "count/counter.h"
 
-#define IDTI_INLINE static inline __attribute__((always_inline))
+#define IDTI_INLINE [[gnu::always_inline]] static inline
 
 typedef struct idti_slot {
     idti_word key;
@@ -66,7 +66,7 @@ IDTI_INLINE idti_key idti_number_key(const idt_counter *counter, uint64_t number
 
 IDTI_INLINE idti_key idti_hashed_key(const void *bytes, size_t length, uint64_t hash) {
     if (!bytes)
-        __builtin_unreachable();
+        unreachable();
     /* Never 0, which an empty slot would match. */
     return (idti_key){.hash = (uint32_t)hash | 1, .bytes = bytes, .length = length};
 }
@@ -206,7 +206,7 @@ IDTI_INLINE idti_slot *idti_hashed_slot(uint8_t *base, uint32_t reference, uint3
 /* Is the number in this slot, as most are, or else in the rest of its run and page? */
 IDTI_INLINE bool idti_number_is_near(idti_slot **slot, uint64_t number) {
     for (uint64_t found; idti_unlikely((found = idti_acquire(&(*slot)->key)) != number);)
-        if (!found || (uintptr_t)++ * slot % 4096 == 0) /* a table ends with a page */
+        if (!found || (uintptr_t)++*slot % 4096 == 0) /* a table ends with a page */
             return false;
     return true;
 }

@@ -156,8 +156,7 @@ HOT bool follow_clock(idti_dedupe_file *file, uint64_t now) {
     return true;
 }
 
-__attribute__((noinline, cold)) static bool finish_for_other(const idt_dedupe *filter, view seen,
-                                                             entry other) {
+[[gnu::noinline, gnu::cold]] static bool finish_for_other(const idt_dedupe *filter, view seen, entry other) {
     seen.now -= (uint64_t)other.age;
     return confirm(filter, seen, other.slot);
 }
@@ -180,8 +179,8 @@ HOT int count_view(idti_dedupe_file *file, uint64_t now, bool clock_was_set, int
     return IDT_OK;
 }
 
-__attribute__((noinline)) static int admit(const idt_dedupe *filter, idti_dedupe_bucket *home, uint64_t print,
-                                           uint64_t now, int *first) {
+[[gnu::noinline]] static int admit(const idt_dedupe *filter, idti_dedupe_bucket *home, uint64_t print,
+                                   uint64_t now, int *first) {
     idti_dedupe_file *file = filter->file;
     view seen = {home, print, now};
     bool clock_was_set = follow_clock(file, now);
@@ -205,16 +204,16 @@ __attribute__((noinline)) static int admit(const idt_dedupe *filter, idti_dedupe
     return count_view(file, now, clock_was_set, first);
 }
 
-__attribute__((noinline)) static int admit_placed(const idt_dedupe *filter, idti_dedupe_bucket *home,
-                                                  uint64_t print, uint64_t now, int *first, slot *place) {
+[[gnu::noinline]] static int admit_placed(const idt_dedupe *filter, idti_dedupe_bucket *home, uint64_t print,
+                                          uint64_t now, int *first, slot *place) {
     return confirm(filter, (view){home, print, now}, place) ? count_view(filter->file, now, false, first)
                                                             : admit(filter, home, print, now, first);
 }
 
 /* The steps of admit without its loops, for a pair that seems not to be in its home bucket. Nearly always
  * that bucket has room and no mark, and no rival turns up. */
-__attribute__((noinline)) static int admit_at_home(const idt_dedupe *filter, idti_dedupe_bucket *home,
-                                                   uint64_t print, uint64_t now, int *first) {
+[[gnu::noinline]] static int admit_at_home(const idt_dedupe *filter, idti_dedupe_bucket *home, uint64_t print,
+                                           uint64_t now, int *first) {
     idti_dedupe_file *file = filter->file;
     view seen = {home, print, now};
     snapshot copy;
@@ -256,9 +255,9 @@ HOT int check(const idt_dedupe *filter, uint64_t key_hash, uint64_t viewer_hash,
 }
 
 /* Apart, so that the usual path calls nothing and saves no registers. */
-__attribute__((noinline)) static int check_long_viewer(const idt_dedupe *filter, uint64_t key_hash,
-                                                       const uint8_t *viewer, size_t length, uint64_t now,
-                                                       int *first) {
+[[gnu::noinline]] static int check_long_viewer(const idt_dedupe *filter, uint64_t key_hash,
+                                               const uint8_t *viewer, size_t length, uint64_t now,
+                                               int *first) {
     return check(filter, key_hash, idti_hash_bytes(viewer, length, filter->label.secrets[1]), now, first);
 }
 
@@ -291,7 +290,7 @@ HOT bool view_fits(const void *viewer, size_t length, uint64_t unix_ms, const in
     return viewer && length <= IDT_VIEWER_MAX && unix_ms < IDTI_DEDUPE_END_MS && first;
 }
 
-__attribute__((cold)) static int refuse_view(const void *viewer, size_t length, uint64_t unix_ms) {
+[[gnu::cold]] static int refuse_view(const void *viewer, size_t length, uint64_t unix_ms) {
     if (!viewer)
         return idti_fail_null("viewer");
     if (length > IDT_VIEWER_MAX)
@@ -305,8 +304,8 @@ HOT uint64_t hash_number(const idt_dedupe *filter, uint64_t key) {
     return idti_fold(key ^ filter->label.secrets[0], 0xd6e8feb86659fd93);
 }
 
-__attribute__((noinline)) static int check_number(const idt_dedupe *filter, uint64_t key, const void *viewer,
-                                                  size_t viewer_length, uint64_t unix_ms, int *first) {
+[[gnu::noinline]] static int check_number(const idt_dedupe *filter, uint64_t key, const void *viewer,
+                                          size_t viewer_length, uint64_t unix_ms, int *first) {
     if (idti_unlikely(!filter))
         return idti_fail_null("filter");
     if (idti_unlikely(filter->label.key_kind != IDT_KEY_NUMBER))

@@ -36,9 +36,9 @@ typedef struct idti_dedupe_file {
     idti_dedupe_label label;
     _Atomic uint64_t newest;    /* no slot is stamped after this tick */
     _Atomic uint64_t forgotten; /* every entry that was overwritten had expired by this tick */
-    _Alignas(64) _Atomic uint64_t full;
+    alignas(64) _Atomic uint64_t full;
     _Atomic uint64_t late;
-    _Alignas(64) idti_dedupe_bucket buckets[];
+    alignas(64) idti_dedupe_bucket buckets[];
 } idti_dedupe_file;
 
 struct idt_dedupe {

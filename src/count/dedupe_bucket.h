@@ -4,7 +4,7 @@
 
 #include "count/dedupe.h"
 
-#define HOT __attribute__((always_inline)) static inline
+#define HOT [[gnu::always_inline]] static inline
 #define TIME_BITS 28
 #define TIME_MASK ((UINT32_C(1) << TIME_BITS) - 1)
 #define PENDING UINT64_C(1)
@@ -17,7 +17,7 @@
 #define VECTOR_LOADS 1
 #endif
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the low half of a word comes first");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the low half of a word comes first");
 
 typedef uint32_t lanes __attribute__((vector_size(16)));
 typedef int32_t signed_lanes __attribute__((vector_size(16)));

@@ -2,8 +2,6 @@
 #ifndef IDT_COUNT_KEYS_H
 #define IDT_COUNT_KEYS_H
 
-#include <stdbool.h>
-
 #include <idtally/batch.h>
 
 #include "base/status.h"

@@ -1,7 +1,6 @@
 #include "count/metrics.h"
 
 #include <inttypes.h>
-#include <stdbool.h>
 
 #include "base/status.h"
 

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <sched.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 
 #include "base/options.h"
@@ -59,7 +60,7 @@ int idti_ranking_adopt(idt_ranking *ranking) {
             atomic_store(&ranking->forks, seen);
             return idti_fail(IDT_ERR_FORKED, "the ranking was being changed at the fork: open another here");
         }
-        ranking->lock = (idti_rwlock){0};
+        ranking->lock = (idti_rwlock){};
         pthread_mutex_init(&ranking->feeding, NULL);
         atomic_store(&ranking->forks, idti_forks);
         break;
@@ -117,7 +118,7 @@ IDTI_TREE_HOT int add_to(idti_tree *tree, idti_member_key key, int64_t delta) {
     if (!slot)
         return idti_tree_insert(tree, key, delta);
     int64_t score = idti_score_of(*idti_member_at(tree, slot->place)), sum;
-    if (idti_unlikely(__builtin_add_overflow(score, delta, &sum)))
+    if (idti_unlikely(ckd_add(&sum, score, delta)))
         return idti_fail(IDT_ERR_RANGE, "adding %" PRId64 " to the score %" PRId64 " would overflow", delta,
                          score);
     return idti_tree_move(tree, slot, sum);

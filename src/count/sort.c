@@ -2,7 +2,6 @@
  * sequential, strided and Snowflake keys take as few passes as random ones. */
 #include "count/sort.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 enum {
@@ -22,8 +21,8 @@ static void insert_all(const idti_pair *from, idti_pair *to, size_t count) {
 }
 
 /* Returns the size of the largest bucket. Not inlined, so that the recursion does not stack up the table. */
-__attribute__((noinline)) static size_t split(const idti_pair *from, idti_pair *to, size_t count,
-                                              uint64_t low, unsigned shift, size_t buckets) {
+[[gnu::noinline]] static size_t split(const idti_pair *from, idti_pair *to, size_t count, uint64_t low,
+                                      unsigned shift, size_t buckets) {
     size_t places[1 << MAX_BITS], largest = 0;
     memset(places, 0, buckets * sizeof *places);
     for (size_t i = 0; i < count; i++)

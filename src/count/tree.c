@@ -71,7 +71,7 @@ IDTI_TREE_HOT unsigned position_for(const idti_leaf *leaf, const idti_member *me
 /* Each slot number is there once, so the bytes that are kept add up to its position. */
 IDTI_TREE_HOT unsigned position_of(const idti_leaf *leaf, uint32_t place) {
     const byte_lanes positions = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    byte_lanes kept = {0};
+    byte_lanes kept = {};
     UNROLLED for (int i = 0; i < IDTI_LEAF_SLOTS; i += 16) kept |=
         (*(const byte_lanes *)&leaf->sorted[i] == (int8_t)(place % IDTI_LEAF_SLOTS)) &
         (positions + (int8_t)i);
@@ -247,7 +247,7 @@ idti_run idti_tree_run(const idti_tree *tree, size_t rank) {
     for (uint32_t level = tree->height; level; level--) {
         const idti_branch *branch = idti_branch_at(tree, node);
         prefetch(branch->children, sizeof branch->children);
-        count_lanes later = {0}; /* minus the children that start after the rank */
+        count_lanes later = {}; /* minus the children that start after the rank */
         UNROLLED for (unsigned i = 0; i < IDTI_BRANCH_SLOTS / 4; i++) later +=
             ((const count_lanes *)branch->before)[i] > rest;
         int32_t position = IDTI_BRANCH_SLOTS - 1 + later[0] + later[1] + later[2] + later[3];

@@ -13,7 +13,7 @@
 #include "base/hash.h"
 #include "count/keys.h"
 
-#define IDTI_TREE_HOT __attribute__((always_inline)) static inline
+#define IDTI_TREE_HOT [[gnu::always_inline]] static inline
 
 enum {
     IDTI_LEAF_SLOTS = 64,

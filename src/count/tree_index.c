@@ -41,5 +41,5 @@ void idti_index_remove(idti_tree *tree, idti_index_slot *slot) {
             hole = i;
         }
     }
-    tree->index[hole] = (idti_index_slot){0};
+    tree->index[hole] = (idti_index_slot){};
 }

@@ -101,7 +101,7 @@ static void add_neighbour(idti_tree *tree, uint32_t level, uint32_t node, child 
             pack(tree, ++tree->height, tree->root, &(child){.node = node, .members = (int32_t)tree->size}, 1);
         }
         idti_link link = pool_of(tree, level)->links[node];
-        child children[IDTI_BRANCH_SLOTS] = {0};
+        child children[IDTI_BRANCH_SLOTS] = {};
         unsigned count = unpack(tree, link.parent, children), at = link.position + 1u;
         children[link.position].members -= added.members;
         memmove(children + at + 1, children + at, (count++ - at) * sizeof *children);
@@ -143,7 +143,7 @@ static pair lighter_pair(idti_tree *tree, uint32_t level, uint32_t node) {
 static void drop_right(idti_tree *tree, uint32_t level, pair nodes) {
     for (;;) {
         give_node(pool_of(tree, level++), nodes.right);
-        child children[2 * IDTI_BRANCH_SLOTS] = {0}, *gone = children + nodes.position;
+        child children[2 * IDTI_BRANCH_SLOTS] = {}, *gone = children + nodes.position;
         unsigned count = unpack(tree, nodes.parent, children) - 1;
         gone[-1].members += gone->members;
         memmove(gone, gone + 1, (count - nodes.position) * sizeof *children);

@@ -18,7 +18,7 @@ static idti_alphabet *make_level(idti_alphabets *alphabets, size_t depth) {
     const idti_alphabet *above = depth ? atomic_load(&alphabets->levels[depth - 1]) : NULL;
     if (depth && !above)
         return NULL;
-    idti_alphabet *level = aligned_alloc(_Alignof(idti_alphabet), alphabets->length * sizeof *level);
+    idti_alphabet *level = aligned_alloc(alignof(idti_alphabet), alphabets->length * sizeof *level);
     if (!level)
         return NULL;
     for (size_t row = 0; row < alphabets->length; row++)

@@ -9,7 +9,6 @@
 #define IDT_ID_ALPHABETS_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -22,7 +21,7 @@ enum {
 };
 
 typedef struct idti_alphabet {
-    _Alignas(64) uint8_t characters[IDTI_ALPHABET_MAX];
+    alignas(64) uint8_t characters[IDTI_ALPHABET_MAX];
     uint8_t values[256]; /* of each character as a digit; the one before the first digit has the last value */
 } idti_alphabet;
 

@@ -1,5 +1,7 @@
 #include "id/batch_text.h"
 
+#include <stdckdint.h>
+
 #include "base/status.h"
 
 enum {
@@ -14,7 +16,7 @@ int idti_text_begin(size_t count, size_t size, char *text, size_t capacity, size
     if (capacity)
         text[0] = '\0';
     size_t needed;
-    if (__builtin_mul_overflow(count, size, &needed) || needed > capacity || !capacity)
+    if (ckd_mul(&needed, count, size) || needed > capacity || !capacity)
         return idti_fail(IDT_ERR_BUFFER, "%zu IDs of %zu bytes each do not fit in %zu bytes", count, size,
                          capacity);
     return IDT_OK;
@@ -63,7 +65,7 @@ int idti_text_make_many(const idti_text_form *form, idti_id_maker *make, size_t 
     if (status != IDT_OK)
         return status;
     for (size_t done = 0; done < count; done += IDS_AT_ONCE) {
-        _Alignas(64) uint8_t ids[IDS_AT_ONCE * IDTI_ID_BYTES];
+        alignas(64) uint8_t ids[IDS_AT_ONCE * IDTI_ID_BYTES];
         size_t run = count - done < IDS_AT_ONCE ? count - done : IDS_AT_ONCE;
         if ((status = make(ids, run)) != IDT_OK) {
             text[0] = '\0';

@@ -6,7 +6,6 @@
 #ifndef IDT_ID_BLOCKLIST_H
 #define IDT_ID_BLOCKLIST_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -112,7 +112,7 @@ int idti_engine_at(idti_id_form form, uint64_t unix_ms, idti_id_rest rest, uint8
         return idti_fail_null("id");
     if (unix_ms >> 48)
         return idti_fail(IDT_ERR_RANGE, "the time %" PRIu64 " is not in 0 to 2^48 - 1 milliseconds", unix_ms);
-    uint64_t bits[2] = {0};
+    uint64_t bits[2] = {};
     if (rest == IDTI_REST_ONES)
         bits[0] = bits[1] = UINT64_MAX;
     int status = rest == IDTI_REST_RANDOM ? idti_random_bytes(bits, sizeof bits) : IDT_OK;

@@ -32,8 +32,8 @@ typedef enum idti_id_form {
 } idti_id_form;
 
 typedef struct idti_engine_state {
-    _Alignas(128) _Atomic uint64_t stamp;
-    _Alignas(128) _Atomic uint64_t generation; /* of the random bytes that the counter last jumped for */
+    alignas(128) _Atomic uint64_t stamp;
+    alignas(128) _Atomic uint64_t generation; /* of the random bytes that the counter last jumped for */
 } idti_engine_state;
 
 extern idti_engine_state idti_engine;

@@ -216,7 +216,7 @@ int idt_hashids_decode_one(const idt_hashids *hashids, const char *text, size_t 
                                     : status;
 }
 
-static const char hex_digits[16] = "0123456789abcdef";
+static const char hex_digits[] = "0123456789abcdef";
 
 /* Each group of digits gets a 1 in front, which keeps its leading zeros. */
 static int read_hex(const char *hex, size_t length, uint64_t *groups) {

@@ -3,7 +3,6 @@
 #ifndef IDT_ID_PREFIX_H
 #define IDT_ID_PREFIX_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #include <idtally/typeid.h>
@@ -11,9 +10,9 @@
 #include "base/status.h"
 
 /* Names what is wrong with a malformed prefix, and returns `status`. */
-__attribute__((cold)) int idti_prefix_refuse(int status, const char *prefix, size_t length);
+[[gnu::cold]] int idti_prefix_refuse(int status, const char *prefix, size_t length);
 
-extern const bool idti_prefix_characters[256] __attribute__((visibility("hidden")));
+[[gnu::visibility("hidden")]] extern const bool idti_prefix_characters[256];
 
 static inline bool idti_prefix_character(char character) {
     return idti_prefix_characters[(unsigned char)character];

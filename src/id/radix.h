@@ -2,7 +2,7 @@
 #ifndef IDT_ID_RADIX_H
 #define IDT_ID_RADIX_H
 
-#include <stdbool.h>
+#include <stdckdint.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -92,8 +92,7 @@ static inline const uint8_t *idti_radix_read(const idti_radix *radix, const uint
                                              const uint8_t *text, const uint8_t *end, uint64_t *number) {
     uint64_t base = radix->base.value, sum = 0;
     for (; text < end && values[*text] < base; text++)
-        if (idti_unlikely(__builtin_mul_overflow(sum, base, &sum) ||
-                          __builtin_add_overflow(sum, (uint64_t)values[*text], &sum)))
+        if (idti_unlikely(ckd_mul(&sum, sum, base) || ckd_add(&sum, sum, (uint64_t)values[*text])))
             return NULL;
     *number = sum;
     return text;

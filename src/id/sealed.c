@@ -25,7 +25,7 @@ enum {
 };
 
 typedef struct slot {
-    _Alignas(64) atomic_bool busy;
+    alignas(64) atomic_bool busy;
     EVP_CIPHER_CTX *contexts[CONTEXTS];
 } slot;
 
@@ -43,7 +43,7 @@ struct idt_sealer {
 };
 
 /* Where this thread last found a free slot. */
-static _Thread_local unsigned usual_slot;
+static thread_local unsigned usual_slot;
 
 static int fail_openssl(void) {
     return idti_fail(IDT_ERR_RANDOM, "OpenSSL cannot provide AES-256 and SHA-256");
@@ -76,7 +76,7 @@ int idt_sealer_open(const char *prefix, const uint8_t *keys, size_t key_count, i
     IDTI_NEED(sealer);
     *sealer = NULL;
     IDTI_NEED(keys);
-    int status = idti_prefix_write(prefix, (char[IDT_PREFIX_MAX + 1]){0}, &(size_t){0});
+    int status = idti_prefix_write(prefix, (char[IDT_PREFIX_MAX + 1]){}, &(size_t){0});
     if (status != IDT_OK)
         return status;
     if (key_count == 0 || key_count > IDT_SEALER_MAX_KEYS)
@@ -86,7 +86,7 @@ int idt_sealer_open(const char *prefix, const uint8_t *keys, size_t key_count, i
         if (idti_all_zero(keys + i * IDT_SEALER_KEY_SIZE, IDT_SEALER_KEY_SIZE))
             return idti_fail(IDT_ERR_ARGUMENT, "the key at index %zu is all zeros: use random bytes", i);
 
-    idt_sealer *made = aligned_alloc(_Alignof(idt_sealer), sizeof *made);
+    idt_sealer *made = aligned_alloc(alignof(idt_sealer), sizeof *made);
     if (!made)
         return idti_fail_memory();
     memset(made, 0, sizeof *made);

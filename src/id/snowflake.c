@@ -28,8 +28,8 @@ enum {
 
 /* What a handle shares with its copies in forked children. */
 typedef struct family {
-    _Alignas(128) _Atomic uint64_t last; /* unless the host's is used */
-    _Alignas(128) _Atomic uint64_t end_tick;
+    alignas(128) _Atomic uint64_t last; /* unless the host's is used */
+    alignas(128) _Atomic uint64_t end_tick;
     _Atomic uint64_t deadline_ns; /* of a lease */
     _Atomic uint64_t worker;      /* shifted into place */
     idti_clock_loan clock;
@@ -155,13 +155,13 @@ typedef struct run {
     size_t count; /* wanted, and then taken */
 } run;
 
-__attribute__((cold, noinline)) static bool lease_ended(const idt_snowflake *generator) {
+[[gnu::cold, gnu::noinline]] static bool lease_ended(const idt_snowflake *generator) {
     return idti_read_ns(CLOCK_BOOTTIME) >= atomic_load(&generator->family->deadline_ns);
 }
 
 /* Without `now_ms`, the time is that of the last ID. */
-__attribute__((always_inline)) static inline attempt
-try_take(idt_snowflake *generator, idti_snowflake_state *file, const uint64_t *now_ms, run *ids) {
+[[gnu::always_inline]] static inline attempt try_take(idt_snowflake *generator, idti_snowflake_state *file,
+                                                      const uint64_t *now_ms, run *ids) {
     uint32_t sequence_bits = generator->layout.sequence_bits;
     uint64_t seen = atomic_load(generator->last);
     uint64_t filed = file ? atomic_load(&file->last) : 0;
@@ -263,7 +263,7 @@ static void count_up(uint64_t first, uint64_t step, uint64_t *ids, size_t count)
         ids[done] = first + done * step;
 }
 
-__attribute__((noinline)) int idt_snowflake_next_many(idt_snowflake *generator, uint64_t *ids, size_t count) {
+[[gnu::noinline]] int idt_snowflake_next_many(idt_snowflake *generator, uint64_t *ids, size_t count) {
     if (!generator)
         return idti_fail_null("generator");
     if (!ids && count)
@@ -280,7 +280,7 @@ __attribute__((noinline)) int idt_snowflake_next_many(idt_snowflake *generator, 
     return IDT_OK;
 }
 
-__attribute__((noinline)) static int next_by_clock(idt_snowflake *generator, uint64_t *id) {
+[[gnu::noinline]] static int next_by_clock(idt_snowflake *generator, uint64_t *id) {
     uint64_t now_ms = idti_clock_ms();
     run taken = {.count = 1};
     if (idti_unlikely(!generator || !id || now_ms < generator->layout.epoch_ms ||
@@ -292,8 +292,8 @@ __attribute__((noinline)) static int next_by_clock(idt_snowflake *generator, uin
     return IDT_OK;
 }
 
-__attribute__((always_inline)) static inline int next_in_tick(idt_snowflake *generator,
-                                                              idti_snowflake_state *file, uint64_t *id) {
+[[gnu::always_inline]] static inline int next_in_tick(idt_snowflake *generator, idti_snowflake_state *file,
+                                                      uint64_t *id) {
     run taken = {.count = 1};
     if (idti_unlikely(try_take(generator, file, NULL, &taken) != TAKEN))
         return idt_snowflake_next_many(generator, id, 1);
@@ -302,7 +302,7 @@ __attribute__((always_inline)) static inline int next_in_tick(idt_snowflake *gen
 }
 
 /* Apart, so that a generator without a file saves no registers. */
-__attribute__((noinline)) static int next_with_file(idt_snowflake *generator, uint64_t *id) {
+[[gnu::noinline]] static int next_with_file(idt_snowflake *generator, uint64_t *id) {
     return next_in_tick(generator, generator->file, id);
 }
 

@@ -10,8 +10,7 @@ enum {
     LONGEST_TICK_MS = 60000
 };
 
-#define LAYOUT(...)                                                                                          \
-    { sizeof(idt_snowflake_layout), __VA_ARGS__ }
+#define LAYOUT(...) {sizeof(idt_snowflake_layout), __VA_ARGS__}
 
 static const struct {
     const char *name;

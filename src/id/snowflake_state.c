@@ -15,8 +15,8 @@ enum {
     CEILING_LEAD_MS = 2000
 };
 
-_Static_assert(sizeof(idti_snowflake_identity) == 56 && sizeof(idti_snowflake_state) == 256,
-               "the file format");
+static_assert(sizeof(idti_snowflake_identity) == 56 && sizeof(idti_snowflake_state) == 256,
+              "the file format");
 
 typedef struct state_owner {
     const idt_snowflake_layout *layout;
@@ -56,7 +56,7 @@ static int fill(int fd, void *context) {
 
 static int check(int fd, const char *path, const state_owner *owner) {
     idti_snowflake_identity wanted = identity_of(owner);
-    idti_snowflake_state found = {0};
+    idti_snowflake_state found = {};
     struct stat file;
     if (fstat(fd, &file) != 0 || pread(fd, &found, sizeof found, 0) < 0)
         return idti_fail_errno("read", path);

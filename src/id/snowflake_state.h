@@ -20,10 +20,10 @@ typedef struct idti_snowflake_identity {
 
 typedef struct idti_snowflake_state {
     idti_snowflake_identity identity;
-    _Alignas(64) _Atomic uint64_t boot; /* under which `last` is to be trusted */
+    alignas(64) _Atomic uint64_t boot; /* under which `last` is to be trusted */
     _Atomic uint64_t ceiling;
     _Atomic uint64_t synced; /* a ceiling that is known to be on the disk */
-    _Alignas(128) _Atomic uint64_t last;
+    alignas(128) _Atomic uint64_t last;
 } idti_snowflake_state;
 
 enum {

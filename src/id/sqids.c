@@ -13,7 +13,7 @@
 #include "id/short_text.h"
 
 /* The one-number calls get their own copy of the general code, without its loops. */
-#define SPECIALISED static inline __attribute__((always_inline))
+#define SPECIALISED [[gnu::always_inline]] static inline
 
 static const char default_alphabet[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
 
@@ -215,8 +215,8 @@ int idt_sqids_encode_one(const idt_sqids *sqids, uint64_t number, char *text, si
     return idti_text_end(status, text, capacity, written, length);
 }
 
-static __attribute__((noinline)) int encode_any(const idt_sqids *sqids, const uint64_t *numbers, size_t count,
-                                                char *text, size_t capacity, size_t *length) {
+[[gnu::noinline]] static int encode_any(const idt_sqids *sqids, const uint64_t *numbers, size_t count,
+                                        char *text, size_t capacity, size_t *length) {
     IDTI_NEED(sqids);
     IDTI_NEED_ARRAY(numbers, count);
     IDTI_NEED(text);

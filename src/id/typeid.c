@@ -43,8 +43,8 @@ static int format(const idti_base32_dialect *dialect, const char *prefix, const 
     return status;
 }
 
-__attribute__((noinline)) static int parse_any(const char *prefix, const char *text, size_t length,
-                                               uint8_t *id, const idti_base32_dialect *dialect) {
+[[gnu::noinline]] static int parse_any(const char *prefix, const char *text, size_t length, uint8_t *id,
+                                       const idti_base32_dialect *dialect) {
     if (!text || !id)
         return idti_fail_null("text or id");
     if (length < IDTI_BASE32_LENGTH)

@@ -58,8 +58,7 @@ int idt_ulid_format_many(const uint8_t *ids, size_t count, char separator, char 
     return idti_text_format_many(&ulid_form, ids, count, separator, text, capacity, length);
 }
 
-__attribute__((cold, noinline)) static int refuse_arguments(const char *text, size_t length,
-                                                            const uint8_t *id) {
+[[gnu::cold, gnu::noinline]] static int refuse_arguments(const char *text, size_t length, const uint8_t *id) {
     if (!text || !id)
         return idti_fail_null("text or id");
     return idti_fail(IDT_ERR_PARSE, "a ULID has 26 characters and no hyphens; this text has %zu", length);

@@ -6,7 +6,7 @@
 #include "id/batch_text.h"
 #include "id/engine.h"
 
-static const idti_text_form hex_form = {0};
+static const idti_text_form hex_form = {};
 
 typedef uint8_t id_vector __attribute__((vector_size(IDTI_ID_BYTES)));
 
@@ -19,7 +19,7 @@ static inline void write_version4(const uint8_t *random, uint8_t *id) {
     memcpy(id, &bits, sizeof bits);
 }
 
-__attribute__((noinline)) int idt_uuid4_many(uint8_t *ids, size_t count) {
+[[gnu::noinline]] int idt_uuid4_many(uint8_t *ids, size_t count) {
     if (!ids && count)
         return idti_fail_null("the buffer for IDs");
     while (count) {
@@ -135,7 +135,7 @@ int idt_uuid_format_many(const uint8_t *ids, size_t count, char separator, char 
     return idti_text_format_many(&hex_form, ids, count, separator, text, capacity, length);
 }
 
-__attribute__((noinline)) static int parse_pasted(const char *text, size_t length, uint8_t *id) {
+[[gnu::noinline]] static int parse_pasted(const char *text, size_t length, uint8_t *id) {
     static const char urn[] = "urn:uuid:";
     if (!text || !id)
         return idti_fail_null("text or id");

@@ -86,7 +86,7 @@ int idt_sequence_reserve(idt_sequence *sequence, uint64_t count, uint64_t *first
 }
 
 /* Callers that queued behind a failed refill share its failure, so none waits for two time-outs. */
-__attribute__((noinline)) static int refill(idt_sequence *sequence) {
+[[gnu::noinline]] static int refill(idt_sequence *sequence) {
     uint64_t failures = atomic_load(&sequence->failures), first;
     int status = IDT_OK;
     pthread_mutex_lock(&sequence->refilling);

@@ -24,7 +24,7 @@ void idti_codec_choose(idti_simd level) {
 }
 
 /* Before the constructors of a statically linked host, which may make IDs. */
-__attribute__((constructor(101))) static void choose_best(void) {
+[[gnu::constructor(101)]] static void choose_best(void) {
     idti_codec_choose(idti_simd_best());
 }
 

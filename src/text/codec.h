@@ -20,7 +20,7 @@ enum {
 };
 
 typedef struct idti_base32_dialect {
-    _Alignas(32) char digits[32];
+    [[gnu::nonstring]] alignas(32) char digits[32];
     /* One more than the value of each character from 0x00 to 0x7f; 0 if it is no digit. */
     uint8_t values[128];
     uint8_t case_bits[16]; /* each 0x20 if letters are read in either case, otherwise 0 */

@@ -105,8 +105,8 @@ enum {
 };
 
 static struct {
-    _Alignas(64) uint8_t sources[HEX_SIZE * 32]; /* each character's byte in its vector's window */
-    _Alignas(64) uint8_t kinds[HEX_SIZE * 32];
+    alignas(64) uint8_t sources[HEX_SIZE * 32]; /* each character's byte in its vector's window */
+    alignas(64) uint8_t kinds[HEX_SIZE * 32];
     uint16_t windows[HEX_SIZE]; /* where the 16 bytes begin that a vector draws on */
 } stream;
 
@@ -150,8 +150,7 @@ static inline uint64_t hyphen_errors(const char *text) {
     return (idti_load64(text + 8) ^ hyphens) | (idti_load64(text + 18) ^ hyphens);
 }
 
-__attribute__((noinline)) static bool hex_read_pairs(const char *text, size_t stride, size_t count,
-                                                     uint8_t *ids) {
+[[gnu::noinline]] static bool hex_read_pairs(const char *text, size_t stride, size_t count, uint8_t *ids) {
     __m256i errors = _mm256_setzero_si256();
     uint64_t hyphens = 0;
 #pragma GCC unroll 2

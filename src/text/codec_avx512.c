@@ -18,7 +18,7 @@ static idti_codecs narrower;
 
 /* A vector of base32 holds characters 0 to 15 and 10 to 25 of one ID, and then those of another. */
 static struct {
-    _Alignas(64) uint8_t hex_digits[64], hex_spread[128], hex_gather[64];
+    alignas(64) uint8_t hex_digits[64], hex_spread[128], hex_gather[64];
     uint8_t base32_windows[64], base32_shifts[64], base32_bits[64], base32_groups[64], base32_bytes[64];
 } tables;
 
@@ -34,7 +34,7 @@ static void fill_hex_tables(void) {
     for (size_t i = 0; i < 64; i++) {
         size_t place = idti_hex_places[i % 32 / 2] + i % 2; /* the second vector begins at character 4 */
         tables.hex_gather[i] = (uint8_t)(i / 32 * 32 + (place < 32 ? place : SECOND_VECTOR + place - 4));
-        tables.hex_digits[i] = (uint8_t) "0123456789abcdef"[i % 16];
+        tables.hex_digits[i] = (uint8_t)"0123456789abcdef"[i % 16];
     }
 }
 

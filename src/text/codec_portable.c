@@ -47,7 +47,7 @@ static inline void hex_write(const uint8_t *id, char *text, char separator) {
 }
 
 static inline bool hex_read(const char *text, uint8_t *id) {
-    uint64_t halves[2] = {0};
+    uint64_t halves[2] = {};
     unsigned seen = 0;
 #pragma GCC unroll 16
     for (size_t i = 0; i < IDTI_ID_BYTES; i++) {

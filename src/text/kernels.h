@@ -2,8 +2,6 @@
 #ifndef IDT_TEXT_KERNELS_H
 #define IDT_TEXT_KERNELS_H
 
-#include <stdbool.h>
-
 #include "base/status.h"
 #include "text/codec.h"
 
@@ -17,8 +15,8 @@ static const uint8_t idti_hex_places[IDTI_ID_BYTES] = {0,  2,  4,  6,  9,  11, 1
 extern const uint8_t idti_hex_values[256];
 
 /* Name the cause of a malformed text, and return IDT_ERR_PARSE. */
-__attribute__((cold)) int idti_hex_refuse(const char *text);
-__attribute__((cold)) int idti_base32_refuse(const char *text, const idti_base32_dialect *dialect);
+[[gnu::cold]] int idti_hex_refuse(const char *text);
+[[gnu::cold]] int idti_base32_refuse(const char *text, const idti_base32_dialect *dialect);
 
 /* Each replaces the functions that its instruction set does better than the levels below. */
 void idti_codecs_add_portable(idti_codecs *codecs);

@@ -49,9 +49,7 @@ static size_t base32_decode_many(const char *text, size_t stride, size_t count, 
 }
 
 #define IDTI_CODECS_ONE_BY_ONE                                                                               \
-    {                                                                                                        \
-        hex_encode, hex_decode, base32_encode, base32_decode, hex_encode_many, hex_decode_many,              \
-            base32_encode_many, base32_decode_many                                                           \
-    }
+    {hex_encode,      hex_decode,      base32_encode,      base32_decode,                                    \
+     hex_encode_many, hex_decode_many, base32_encode_many, base32_decode_many}
 
 #endif

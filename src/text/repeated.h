@@ -10,6 +10,6 @@ typedef struct idti_repeated_constants {
     __m256i nibble_weights, second_digit_mask, digit_weights, pair_weights;
 } idti_repeated_constants;
 
-extern const idti_repeated_constants idti_repeated __attribute__((visibility("hidden")));
+[[gnu::visibility("hidden")]] extern const idti_repeated_constants idti_repeated;
 
 #endif

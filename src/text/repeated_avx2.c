@@ -1,7 +1,6 @@
 #include "text/repeated.h"
 
-#define EACH_64(bits)                                                                                        \
-    { (long long)(bits), (long long)(bits), (long long)(bits), (long long)(bits) }
+#define EACH_64(bits) {(long long)(bits), (long long)(bits), (long long)(bits), (long long)(bits)}
 #define EACH_32(bits) EACH_64(0x0000000100000001ULL * (bits))
 #define EACH_16(bits) EACH_64(0x0001000100010001ULL * (bits))
 #define EACH_8(bits) EACH_64(0x0101010101010101ULL * (bits))

@@ -21,8 +21,7 @@ enum {
     SAMPLE_SIZE = sizeof version_1 - 1
 };
 
-static void version_1_is_read_and_written(void **state) {
-    (void)state;
+static void version_1_is_read_and_written(void **) {
     idti_message message;
     assert_ok(idti_message_read(version_1, SAMPLE_SIZE, &message));
     const idt_store_part *part = &message.part;
@@ -36,7 +35,7 @@ static void version_1_is_read_and_written(void **state) {
     assert_memory_equal(part->deltas, ((int64_t[]){7, -2}), 16);
 
     idti_split split;
-    idti_text body = {0};
+    idti_text body = {};
     unsigned partition;
     assert_ok(idti_split_start(&split, part, true));
     assert_ok(idti_split_next(&split, "views", &body, &partition));
@@ -58,8 +57,7 @@ static int read_copy(const void *bytes, size_t length, bool reseal) {
     return status;
 }
 
-static void damage_is_refused_with_its_cause(void **state) {
-    (void)state;
+static void damage_is_refused_with_its_cause(void **) {
     char body[SAMPLE_SIZE];
     for (size_t at = 0; at < SAMPLE_SIZE; at++) {
         memcpy(body, version_1, sizeof body);
@@ -105,7 +103,7 @@ static int split_and_check(void *context, const idt_store_part *part, uint64_t *
     (void)rejects;
     splitting *self = context;
     idti_split split;
-    idti_text body = {0};
+    idti_text body = {};
     bool *seen = calloc(part->keys.count + 1, 1);
     size_t keys = 0;
     assert_ok(idti_split_start(&split, part, self->by_key));
@@ -144,7 +142,7 @@ static splitting split_batch(uint32_t kind, size_t count, size_t text_length, bo
     assert_ok(idti_batch_new(kind, count, count * (text_length + 16), &batch));
     batch->label.sequence = 1;
     for (size_t i = 0; i < count; i++) {
-        uint8_t key[IDT_KEY_MAX] = {0};
+        uint8_t key[IDT_KEY_MAX] = {};
         idti_store_big64(key, i);
         if (kind == IDT_KEY_NUMBER)
             idti_batch_append(batch, i << 22, (int64_t)i);
@@ -162,8 +160,7 @@ static splitting split_batch(uint32_t kind, size_t count, size_t text_length, bo
     return result;
 }
 
-static void a_split_has_each_key_once_and_depends_on_the_batch_alone(void **state) {
-    (void)state;
+static void a_split_has_each_key_once_and_depends_on_the_batch_alone(void **) {
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind++) {
         assert_int_equal(split_batch(kind, 0, 9, true).messages, 1);
         assert_int_equal(split_batch(kind, 10000, 9, false).messages, 1);
@@ -174,8 +171,7 @@ static void a_split_has_each_key_once_and_depends_on_the_batch_alone(void **stat
     assert_int_equal(split_batch(IDT_KEY_TEXT, 40000, IDT_KEY_MAX, false).messages, 64);
 }
 
-static void bad_arguments_are_refused_before_any_connection(void **state) {
-    (void)state;
+static void bad_arguments_are_refused_before_any_connection(void **) {
     static const char *const refused[][2] = {{"redis://u:secret@127.0.0.1:1", "not amqp://"},
                                              {"amqp://u:secret@127.0.0.1:1?exchang=x", "unknown parameter"},
                                              {"amqp://u:secret@127.0.0.1:1?cacert=a", "needs amqps://"},

@@ -13,8 +13,7 @@ static const char *url_with(const char *rest) {
     return url;
 }
 
-static void bad_urls_and_options_are_refused(void **state) {
-    (void)state;
+static void bad_urls_and_options_are_refused(void **) {
     static const char *const refused[][2] = {
         {"/first", "number of a database"},
         {"?tls=1", "unknown parameter"},
@@ -42,8 +41,7 @@ static void bad_urls_and_options_are_refused(void **state) {
                  IDT_ERR_ARGUMENT, "no tables");
 }
 
-static void a_store_opens_without_its_server(void **state) {
-    (void)state;
+static void a_store_opens_without_its_server(void **) {
     idt_store *store;
     assert_ok(idt_redis_open(url_with(""), NULL, &store));
     assert_fails(test_apply_one(store, 1, 1), IDT_ERR_STORE, "cannot connect to Redis at /");
@@ -51,8 +49,7 @@ static void a_store_opens_without_its_server(void **state) {
     idt_store_close(store);
 }
 
-static void ranking_calls_check_their_arguments(void **state) {
-    (void)state;
+static void ranking_calls_check_their_arguments(void **) {
     idt_store *numbers, *uuids;
     size_t size;
     assert_ok(idt_redis_ranking_open(url_with(""), NULL, NULL, &numbers));
@@ -73,15 +70,14 @@ static void ranking_calls_check_their_arguments(void **state) {
 }
 
 static int slot_of(const char *key) {
-    idti_redis_command command = {0};
+    idti_redis_command command = {};
     idti_redis_add_key(&command, key, strlen(key));
     int slot = command.slot;
     idti_redis_commands_free(&command, 1);
     return slot;
 }
 
-static void slots_follow_the_cluster_specification(void **state) {
-    (void)state;
+static void slots_follow_the_cluster_specification(void **) {
     assert_int_equal(slot_of("123456789"), 0x31c3);
     assert_int_equal(slot_of("a{123456789}{b}"), 0x31c3);
     assert_int_equal(slot_of("foo{{bar}}zap"), slot_of("{bar"));

@@ -23,8 +23,7 @@ static uint64_t stepped_ns(void *context) {
     return idti_read_ns(CLOCK_MONOTONIC_RAW) + offset_ms * IDTI_NS_PER_MS;
 }
 
-static void a_clock_step_is_noticed_within_a_millisecond(void **state) {
-    (void)state;
+static void a_clock_step_is_noticed_within_a_millisecond(void **) {
     uint64_t seed = test_seed();
     idti_clock_replace(stepped_ns, NULL, true);
     for (uint64_t round = test_scale(30, 2000); round--;) {
@@ -37,8 +36,7 @@ static void a_clock_step_is_noticed_within_a_millisecond(void **state) {
     }
 }
 
-static void the_clock_is_cached_only_where_the_kernel_trusts_the_counter(void **state) {
-    (void)state;
+static void the_clock_is_cached_only_where_the_kernel_trusts_the_counter(void **) {
     bool trusted = false;
 #ifdef __x86_64__
     char name[16] = "";
@@ -57,15 +55,14 @@ static void the_clock_is_cached_only_where_the_kernel_trusts_the_counter(void **
 }
 
 static void make_ids_and_leave(void) {
-    _exit(idt_reseed() != IDT_OK || idt_uuid7((uint8_t[16]){0}) != IDT_OK);
+    _exit(idt_reseed() != IDT_OK || idt_uuid7((uint8_t[16]){}) != IDT_OK);
 }
 
 /* This must run before anything else in the program has used OpenSSL. */
-static void ids_can_be_made_in_an_exit_handler(void **state) {
-    (void)state;
+static void ids_can_be_made_in_an_exit_handler(void **) {
     pid_t child = test_fork();
     if (!child) {
-        require(atexit(make_ids_and_leave) == 0 && idt_uuid7((uint8_t[16]){0}) == IDT_OK);
+        require(atexit(make_ids_and_leave) == 0 && idt_uuid7((uint8_t[16]){}) == IDT_OK);
         exit(2);
     }
     assert_int_equal(test_wait(child), 0);
@@ -75,8 +72,7 @@ static int compare_blocks(const void *left, const void *right) {
     return memcmp(left, right, 8);
 }
 
-static void no_bytes_are_handed_out_twice(void **state) {
-    (void)state;
+static void no_bytes_are_handed_out_twice(void **) {
     const size_t size = 1200000; /* more than one key makes */
     uint8_t *bytes = calloc(size, 1);
     uint64_t seed = test_seed();
@@ -103,8 +99,7 @@ static bool kernel_wipes_on_fork(void) {
     return test_wait(child) == 0;
 }
 
-static void a_child_forked_without_handlers_gets_its_own_bytes(void **state) {
-    (void)state;
+static void a_child_forked_without_handlers_gets_its_own_bytes(void **) {
     if (!kernel_wipes_on_fork())
         skip();
     uint8_t *theirs = mmap(NULL, 16, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -127,8 +122,7 @@ pid_t getpid(void) {
     return pretended_pid ? pretended_pid : (pid_t)syscall(SYS_getpid);
 }
 
-static void children_with_their_parents_process_id_get_their_own_bytes(void **state) {
-    (void)state;
+static void children_with_their_parents_process_id_get_their_own_bytes(void **) {
     uint8_t *ids = mmap(NULL, 32, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     assert_true(idt_reseed() == IDT_OK && idt_uuid4(ids) == IDT_OK);
     pretended_pid = getpid();
@@ -148,8 +142,7 @@ static void reseed(void *context, size_t index) {
     require(idt_reseed() == IDT_OK);
 }
 
-static void a_reseed_in_any_thread_drops_this_threads_bytes(void **state) {
-    (void)state;
+static void a_reseed_in_any_thread_drops_this_threads_bytes(void **) {
     uint8_t waiting[16], id[16];
     idti_random_pool *pool;
     assert_ok(idti_random_prepare(32, &pool));
@@ -174,8 +167,7 @@ static void every_generator_fails(const char *cause) {
     require(idt_uuid4_text(text) == IDT_ERR_RANDOM && !*text && idt_ulid_text(text) == IDT_ERR_RANDOM);
 }
 
-static void a_replaced_source_is_used_at_once(void **state) {
-    (void)state;
+static void a_replaced_source_is_used_at_once(void **) {
     char text[37];
     assert_ok(idt_uuid4_text(text));
     idt_set_random(ones, &(int){1});
@@ -193,8 +185,7 @@ static int no_bytes(unsigned char *bytes, int length) {
     return 0;
 }
 
-static void without_openssls_bytes_no_id_is_made(void **state) {
-    (void)state;
+static void without_openssls_bytes_no_id_is_made(void **) {
     static const RAND_METHOD broken = {.bytes = no_bytes};
     uint8_t id[16];
     assert_int_equal(RAND_set_rand_method(&broken), 1);
@@ -219,12 +210,11 @@ static void without_openssls_bytes_no_id_is_made(void **state) {
 
 static void make_one(void *context, size_t index) {
     (void)index;
-    require(idt_uuid7((uint8_t[16]){0}) == IDT_OK);
+    require(idt_uuid7((uint8_t[16]){}) == IDT_OK);
     *(void **)context = idti_this_thread.pool;
 }
 
-static void a_thread_takes_its_pool_with_it(void **state) {
-    (void)state;
+static void a_thread_takes_its_pool_with_it(void **) {
     void *pool;
     test_threads(1, make_one, &pool);
     assert_int_equal(msync(pool, 1, MS_ASYNC), -1);

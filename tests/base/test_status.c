@@ -2,8 +2,7 @@
 
 #include "base/options.h"
 
-static void every_status_has_its_own_text(void **state) {
-    (void)state;
+static void every_status_has_its_own_text(void **) {
     for (int status = IDT_OK; status >= IDT_ERR_UNFLUSHED; status--)
         for (int other = status - 1; other >= IDT_ERR_UNFLUSHED - 1; other--)
             assert_string_not_equal(idt_strerror(status), idt_strerror(other));
@@ -18,16 +17,14 @@ static void fail_elsewhere(void *context, size_t index) {
     idt_set_error(IDT_ERR_STORE, "theirs");
 }
 
-static void the_last_error_belongs_to_its_thread(void **state) {
-    (void)state;
+static void the_last_error_belongs_to_its_thread(void **) {
     assert_fails(idt_set_error(IDT_ERR_BUSY, "ours"), IDT_ERR_BUSY, "ours");
     test_threads(1, fail_elsewhere, NULL);
     assert_fails(idti_fail(IDT_ERR_STORE, "flush: %s", idt_last_error()), IDT_ERR_STORE, "flush: ours");
     assert_fails(idt_set_error(IDT_ERR_TIMEOUT, NULL), IDT_ERR_TIMEOUT, "timed out");
 }
 
-static void options_may_be_older_or_newer_than_the_library(void **state) {
-    (void)state;
+static void options_may_be_older_or_newer_than_the_library(void **) {
     size_t ours[3], given[4] = {2 * sizeof(size_t), 7, 8, 0};
     assert_ok(idti_options_read(ours, sizeof ours, given));
     assert_true(ours[1] == 7 && ours[2] == 0);
@@ -38,7 +35,7 @@ static void options_may_be_older_or_newer_than_the_library(void **state) {
     assert_fails(idti_options_read(ours, sizeof ours, given), IDT_ERR_ARGUMENT, "unknown option");
     given[0] = 0;
     assert_fails(idti_options_read(ours, sizeof ours, given), IDT_ERR_ARGUMENT, "size is 0");
-    assert_ok(idti_options_read(ours, sizeof ours, (size_t[3]){0}));
+    assert_ok(idti_options_read(ours, sizeof ours, (size_t[3]){}));
 }
 
 int main(void) {

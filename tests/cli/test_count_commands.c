@@ -27,8 +27,7 @@ static int64_t views_of_7(const char *path) {
     return query(path, "SELECT total FROM idtally_views WHERE item = 7");
 }
 
-static void flushes_once(void **state) {
-    (void)state;
+static void flushes_once(void **) {
     command_add_views("views", 7, 5);
     assert_prints("idtally stats views | grep -E '^(key|flush|name)' | xargs",
                   "name: key_kind: number keys_waiting: 1 flushes: 0 flush_failures: 0\n");
@@ -41,8 +40,7 @@ static void flushes_once(void **state) {
     assert_prints("idtally stats --prometheus views | grep -c '^idtally_.*flushes.* 1$'", "1\n");
 }
 
-static void names_a_store_in_every_way(void **state) {
-    (void)state;
+static void names_a_store_in_every_way(void **) {
     static const char *const scripts[] = {
         "idtally flush views sqlite:a=b.db",
         "idtally flush views SQLite://$PWD/a=b.db",
@@ -57,8 +55,7 @@ static void names_a_store_in_every_way(void **state) {
     }
 }
 
-static void takes_name_and_key_kind_from_the_file(void **state) {
-    (void)state;
+static void takes_name_and_key_kind_from_the_file(void **) {
     idt_counter *counter;
     idt_counter_options options = {
         .size = sizeof options, .path = "likes", .key_kind = IDT_KEY_TEXT, .name = "likes"};
@@ -70,8 +67,7 @@ static void takes_name_and_key_kind_from_the_file(void **state) {
     assert_ok(idt_counter_close(counter));
 }
 
-static void flushes_into_the_users_table(void **state) {
-    (void)state;
+static void flushes_into_the_users_table(void **) {
     query("site.db",
           "CREATE TABLE article (id INTEGER PRIMARY KEY, reads INTEGER); INSERT INTO article VALUES (7, 10)");
     command_add_views("views", 7, 5);
@@ -84,8 +80,7 @@ static void flushes_into_the_users_table(void **state) {
     assert_int_equal(query("site.db", "SELECT reads FROM article"), 15);
 }
 
-static void mistakes_lose_nothing_and_show_no_password(void **state) {
-    (void)state;
+static void mistakes_lose_nothing_and_show_no_password(void **) {
     static const char *const scripts[] = {
         "idtally flush views postgre://me:secret@127.0.0.1/site",
         "idtally flush views 'dbname=site password=secret'",
@@ -114,8 +109,7 @@ static void mistakes_lose_nothing_and_show_no_password(void **state) {
     assert_int_equal(views_of_7("site.db"), 5);
 }
 
-static void follows_until_a_signal_and_flushes_last(void **state) {
-    (void)state;
+static void follows_until_a_signal_and_flushes_last(void **) {
     static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         command_add_views("views", 7, 1);
@@ -129,8 +123,7 @@ static void follows_until_a_signal_and_flushes_last(void **state) {
     }
 }
 
-static void follow_outlasts_a_missing_file_and_store(void **state) {
-    (void)state;
+static void follow_outlasts_a_missing_file_and_store(void **) {
     pid_t sidecar = command_start("sidecar", "become flush views data/site.db -f --interval 20");
     assert_eventually(strstr(command_file("sidecar.err"), "waiting for views"));
     command_add_views("views", 7, 5);
@@ -150,8 +143,7 @@ static void follow_outlasts_a_missing_file_and_store(void **state) {
     assert_int_equal(test_wait(sidecar), 0);
 }
 
-static void follow_fails_if_counts_stay_behind(void **state) {
-    (void)state;
+static void follow_fails_if_counts_stay_behind(void **) {
     command_add_views("views", 7, 5);
     pid_t sidecar = command_start("sidecar", "become flush views data/site.db -f --interval 20");
     assert_eventually(strstr(command_file("sidecar.err"), "trying again"));
@@ -161,8 +153,7 @@ static void follow_fails_if_counts_stay_behind(void **state) {
     assert_int_equal(views_of_7("site.db"), 5);
 }
 
-static void finds_its_second_program(void **state) {
-    (void)state;
+static void finds_its_second_program(void **) {
     if (getenv("RUNNER"))
         skip();
     command_add_views("views", 7, 5);

@@ -11,8 +11,7 @@
 #define RISING "LC_ALL=C sort -cu ids && "
 #define MATCHING(pattern) "wc -l <ids && LC_ALL=C grep -Ecx '" pattern "' ids"
 
-static void mints_one_id_a_line(void **state) {
-    (void)state;
+static void mints_one_id_a_line(void **) {
     assert_prints("idtally uuid4" MANY "sort -uo ids ids && " MATCHING(UUID("4")), "9000\n9000\n");
     assert_prints("idtally uuid7" MANY RISING MATCHING(UUID("7")), "9000\n9000\n");
     assert_prints("idtally ulid" MANY RISING MATCHING("0[0-9A-HJKMNP-TV-Z]{25}"), "9000\n9000\n");
@@ -23,8 +22,7 @@ static void mints_one_id_a_line(void **state) {
     assert_runs("idtally typeid Post", 2, "", "prefix");
 }
 
-static void mints_snowflakes_without_repeats(void **state) {
-    (void)state;
+static void mints_snowflakes_without_repeats(void **) {
     assert_prints("idtally snowflake -w 1001 -n 9000 >a & idtally snowflake -w 1001 -n 9000 >b; wait;"
                   "sort -cu a && sort -cu b && sort -u a b | wc -l",
                   "18000\n");
@@ -45,8 +43,7 @@ static void mints_snowflakes_without_repeats(void **state) {
     assert_runs("idtally snowflake -w 1 --time-bits 60", 2, "", "64");
 }
 
-static void converts_short_ids(void **state) {
-    (void)state;
+static void converts_short_ids(void **) {
     assert_prints("idtally sqids encode 1 2 3; idtally sqids encode 1,2,3", "86Rf07\n86Rf07\n");
     assert_prints("idtally sqids decode 86Rf07 eIkvoXH40Lmd", "1 2 3\n18446744073709551615\n");
     assert_prints("idtally sqids encode --min-length 10 1 2 3", "86Rf07xd4z\n");
@@ -78,8 +75,7 @@ static void converts_short_ids(void **state) {
                   "");
 }
 
-static void refuses_what_does_not_convert(void **state) {
-    (void)state;
+static void refuses_what_does_not_convert(void **) {
     assert_runs("printf '1\\n\\n2x\\n3\\n' | idtally sqids encode", 1, "Uk\n",
                 "line 3: '2x': expected whole");
     assert_runs("idtally sqids encode 18446744073709551616", 1, "", "18446744073709551615");
@@ -95,8 +91,7 @@ static void refuses_what_does_not_convert(void **state) {
     assert_runs("seq 2 >two; idtally hashids encode --salt-file two 1", 1, "", "more than one line");
 }
 
-static void reads_input_as_people_save_it(void **state) {
-    (void)state;
+static void reads_input_as_people_save_it(void **) {
     assert_prints(
         "printf '\\357\\273\\277 1, 2\\t3 \\r\\n\\r\\n \\n\"1\"\\r\\302\\2401' | idtally sqids encode",
         "86Rf07\nUk\nUk\n");
@@ -111,8 +106,7 @@ static void reads_input_as_people_save_it(void **state) {
                   "Uk\n");
 }
 
-static void inspects_each_kind(void **state) {
-    (void)state;
+static void inspects_each_kind(void **) {
     assert_prints("TZ=JST-9 idtally inspect '{017F22E2-79B0-7CC3-98C4-DC0C0C07398F}' 86Rf07",
                   "id:         {017F22E2-79B0-7CC3-98C4-DC0C0C07398F}\n"
                   "kind:       uuid7\n"
@@ -147,8 +141,7 @@ static void inspects_each_kind(void **state) {
         "30 snowflake custom 1970-01-01T00:00:01.001Z 1001 3 2\n");
 }
 
-static void inspect_gives_every_reading(void **state) {
-    (void)state;
+static void inspect_gives_every_reading(void **) {
     assert_prints("idtally inspect 1050118621198921728 | sed -n 's/^layout: *//p' | xargs",
                   "twitter discord instagram sonyflake sonyflake2 mastodon\n");
     assert_prints(
@@ -156,8 +149,7 @@ static void inspect_gives_every_reading(void **state) {
         "typeid 01890a5d-ac96-774b-bcce-b302099a8057 prefixed-ulid 01890a5d-ac96-774b-bcce-b302099a8057\n");
 }
 
-static void inspect_goes_on_after_a_bad_id(void **state) {
-    (void)state;
+static void inspect_goes_on_after_a_bad_id(void **) {
     assert_runs("printf '\"\\\\\\033\\377\\303\\251\\n86Rf07\\n' | idtally inspect --json", 1,
                 "{\"id\":\"\\\"\\\\\\u001b\\ufffd\xc3\xa9\",\"readings\":[]}\n"
                 "{\"id\":\"86Rf07\",\"readings\":[{\"kind\":\"sqids\",\"numbers\":[\"1\",\"2\",\"3\"]}]}\n",
@@ -167,8 +159,7 @@ static void inspect_goes_on_after_a_bad_id(void **state) {
     assert_runs("idtally inspect --layout javascript 1050118621198921728", 1, "", "53");
 }
 
-static void follows_the_conventions(void **state) {
-    (void)state;
+static void follows_the_conventions(void **) {
     assert_prints("idtally --version", "idtally " IDT_VERSION "\n");
     assert_prints("idtally help ulid | head -n 1", "Usage: idtally ulid [OPTION]...\n");
     assert_runs("idtally", 2, "", "Usage:");
@@ -185,8 +176,7 @@ static void follows_the_conventions(void **state) {
                   "1\n141\n1\n141\n");
 }
 
-static void the_manual_has_every_option(void **state) {
-    (void)state;
+static void the_manual_has_every_option(void **) {
     assert_prints(
         "for command in $(idtally --help | awk '/^  / { print $1 }'); do idtally $command --help; done >help;"
         "grep -c ^Usage help; awk 'length > 80' help;"

@@ -15,8 +15,7 @@ static void commit_and_free(idt_counter *counter, idt_batch *batch) {
     idt_batch_free(batch);
 }
 
-static void every_number_is_a_key(void **state) {
-    (void)state;
+static void every_number_is_a_key(void **) {
     idt_counter *counter;
     assert_ok(idt_counter_open(NULL, &counter));
     assert_int_equal(idt_counter_key_kind(counter), IDT_KEY_NUMBER);
@@ -41,8 +40,7 @@ static void every_number_is_a_key(void **state) {
     assert_ok(idt_counter_close(counter));
 }
 
-static void text_keys_are_exact_and_sorted_as_bytes(void **state) {
-    (void)state;
+static void text_keys_are_exact_and_sorted_as_bytes(void **) {
     static const char longest[IDT_KEY_MAX] = "z";
     const void *keys[] = {"",        "\0",        "\0\0",     "A",     "a",   "a\0",
                           "abcdefg", "abcdefg\0", "abcdefgh", longest, "\xff"};
@@ -69,8 +67,7 @@ static void text_keys_are_exact_and_sorted_as_bytes(void **state) {
     assert_ok(idt_counter_close(counter));
 }
 
-static void a_batch_is_offered_until_it_is_committed(void **state) {
-    (void)state;
+static void a_batch_is_offered_until_it_is_committed(void **) {
     idt_counter *counter = counter_open(NULL, IDT_KEY_NUMBER, 0),
                 *other = counter_open(NULL, IDT_KEY_NUMBER, 0);
     assert_ok(idt_counter_add(counter, 1, 5));
@@ -97,8 +94,7 @@ static void a_batch_is_offered_until_it_is_committed(void **state) {
     assert_ok(idt_counter_close(other));
 }
 
-static void deltas_that_cancel_make_no_batch_and_no_gap(void **state) {
-    (void)state;
+static void deltas_that_cancel_make_no_batch_and_no_gap(void **) {
     idt_counter *counter = counter_open(NULL, IDT_KEY_NUMBER, 0);
     for (uint64_t sequence = 1; sequence <= 3; sequence++) {
         assert_ok(idt_counter_add_many(counter, (uint64_t[]){4, 4}, (int64_t[]){3, -3}, 2, NULL));
@@ -111,8 +107,7 @@ static void deltas_that_cancel_make_no_batch_and_no_gap(void **state) {
     assert_ok(idt_counter_close(counter));
 }
 
-static void random_use_matches_a_model(void **state) {
-    (void)state;
+static void random_use_matches_a_model(void **) {
     enum {
         KEYS = 20000
     };
@@ -143,8 +138,7 @@ static void random_use_matches_a_model(void **state) {
     }
 }
 
-static void add_many_equals_single_adds(void **state) {
-    (void)state;
+static void add_many_equals_single_adds(void **) {
     enum {
         KEYS = 30000,
         MOST = 3000
@@ -171,8 +165,7 @@ static void add_many_equals_single_adds(void **state) {
 }
 
 /* Random keys pass 0.83 slots each on their way into a full table. */
-static void regular_keys_spread_under_any_seed(void **state) {
-    (void)state;
+static void regular_keys_spread_under_any_seed(void **) {
     static const uint64_t strides[] = {1, 1000, 4096, 1 << 22, UINT64_C(1) << 32, UINT64_C(1) << 44};
     enum {
         ORDER = 13
@@ -193,8 +186,7 @@ static void regular_keys_spread_under_any_seed(void **state) {
     }
 }
 
-static void the_sort_orders_every_pattern(void **state) {
-    (void)state;
+static void the_sort_orders_every_pattern(void **) {
     enum {
         MOST = 70000
     };
@@ -228,8 +220,7 @@ static size_t units_at_start_of_interval(idt_counter *counter, uint64_t keys) {
     return units;
 }
 
-static void tables_shrink_after_two_small_batches_or_an_empty_one(void **state) {
-    (void)state;
+static void tables_shrink_after_two_small_batches_or_an_empty_one(void **) {
     idt_counter *counter = counter_open(NULL, IDT_KEY_NUMBER, 0);
     assert_int_equal(units_at_start_of_interval(counter, 20000), 1);
     size_t large = units_at_start_of_interval(counter, 10);
@@ -241,8 +232,7 @@ static void tables_shrink_after_two_small_batches_or_an_empty_one(void **state) 
     assert_ok(idt_counter_close(counter));
 }
 
-static void bad_options_are_named(void **state) {
-    (void)state;
+static void bad_options_are_named(void **) {
     idt_counter *counter;
     const struct {
         idt_counter_options options;
@@ -272,8 +262,7 @@ static void bad_options_are_named(void **state) {
     assert_ok(idt_counter_close(counter));
 }
 
-static void bad_calls_are_named_and_change_nothing(void **state) {
-    (void)state;
+static void bad_calls_are_named_and_change_nothing(void **) {
     static const char bytes[IDT_KEY_MAX + 1];
     idt_counter *numbers = counter_open(NULL, IDT_KEY_NUMBER, 0),
                 *uuids = counter_open(NULL, IDT_KEY_UUID, 0), *texts = counter_open(NULL, IDT_KEY_TEXT, 0);
@@ -299,7 +288,7 @@ static void bad_calls_are_named_and_change_nothing(void **state) {
     assert_fails(idt_counter_take(NULL, &batch), IDT_ERR_ARGUMENT, "NULL");
     assert_fails(idt_counter_take(numbers, NULL), IDT_ERR_ARGUMENT, "NULL");
     assert_fails(idt_counter_commit(numbers, NULL), IDT_ERR_ARGUMENT, "NULL");
-    assert_fails(idt_counter_get_stats(numbers, &(idt_counter_stats){0}), IDT_ERR_ARGUMENT, "size");
+    assert_fails(idt_counter_get_stats(numbers, &(idt_counter_stats){}), IDT_ERR_ARGUMENT, "size");
     assert_int_equal(counter_stats(uuids).refused_adds, 3);
     assert_int_equal(idt_batch_count(NULL), 0);
     assert_ok(idt_counter_close(numbers));
@@ -308,8 +297,7 @@ static void bad_calls_are_named_and_change_nothing(void **state) {
     assert_ok(idt_counter_close(NULL));
 }
 
-static void closing_memory_reports_what_is_lost(void **state) {
-    (void)state;
+static void closing_memory_reports_what_is_lost(void **) {
     idt_counter *counter = counter_open(NULL, IDT_KEY_NUMBER, 0);
     assert_ok(idt_counter_add(counter, 1, 1));
     idt_batch_free(take(counter));
@@ -317,8 +305,7 @@ static void closing_memory_reports_what_is_lost(void **state) {
     assert_fails(idt_counter_close(counter), IDT_ERR_UNFLUSHED, "2 keys");
 }
 
-static void stats_and_metrics_tell_what_waits(void **state) {
-    (void)state;
+static void stats_and_metrics_tell_what_waits(void **) {
     idt_counter_options options = {.size = sizeof options, .name = "a\"b\\c\n"};
     idt_counter *counter;
     assert_ok(idt_counter_open(&options, &counter));

@@ -31,8 +31,7 @@ static void drain_and_close(idt_counter *counter) {
     assert_ok(idt_counter_close(counter));
 }
 
-static void tables_grow_into_delaying_and_through_it(void **state) {
-    (void)state;
+static void tables_grow_into_delaying_and_through_it(void **) {
     uint64_t random = test_seed();
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind++) {
         idt_counter *counter = open_empty(NULL, kind, 0);
@@ -49,8 +48,7 @@ static void tables_grow_into_delaying_and_through_it(void **state) {
     }
 }
 
-static void a_read_sees_delayed_adds_and_ends_the_delay(void **state) {
-    (void)state;
+static void a_read_sees_delayed_adds_and_ends_the_delay(void **) {
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind++) {
         idt_counter *counter = open_empty(NULL, kind, 0);
         for (int round = 0; round < 2; round++) {
@@ -69,8 +67,7 @@ static void a_read_sees_delayed_adds_and_ends_the_delay(void **state) {
     }
 }
 
-static void a_batch_in_flight_keeps_its_delayed_adds(void **state) {
-    (void)state;
+static void a_batch_in_flight_keeps_its_delayed_adds(void **) {
     idt_counter *counter = open_empty(NULL, IDT_KEY_NUMBER, 0);
     counter_expect_many_keys(counter);
     add(counter, 7, 2);
@@ -83,8 +80,7 @@ static void a_batch_in_flight_keeps_its_delayed_adds(void **state) {
     drain_and_close(counter);
 }
 
-static void many_at_once_follow_delayed_adds(void **state) {
-    (void)state;
+static void many_at_once_follow_delayed_adds(void **) {
     idt_counter *counter = open_empty(NULL, IDT_KEY_NUMBER, 0);
     counter_expect_many_keys(counter);
     static uint64_t keys[KEYS];
@@ -96,8 +92,7 @@ static void many_at_once_follow_delayed_adds(void **state) {
     drain_and_close(counter);
 }
 
-static void the_longest_and_the_empty_key_are_delayed(void **state) {
-    (void)state;
+static void the_longest_and_the_empty_key_are_delayed(void **) {
     idt_counter *counter = counter_open(NULL, IDT_KEY_TEXT, 0);
     counter_expect_many_keys(counter);
     char key[IDT_KEY_MAX];
@@ -130,12 +125,11 @@ static void add_lookalike(idt_counter *counter, const idti_key *known, const uin
     assert_int_equal(table.head->keys, keys + 1);
 }
 
-static void keys_with_one_hash_stay_apart(void **state) {
-    (void)state;
+static void keys_with_one_hash_stay_apart(void **) {
     idt_counter *counter = counter_open(NULL, IDT_KEY_TEXT, 0);
     counter_expect_many_keys(counter);
     for (size_t length = 0; length <= 48; length++) {
-        uint8_t bytes[64] = {0};
+        uint8_t bytes[64] = {};
         idti_key known = idti_byte_key(counter, bytes, length);
         assert_ok(idt_counter_add_key(counter, bytes, length, 1));
         assert_ok(idti_backlog_fold(counter, 0, (uint32_t)counter->chains[0], true));
@@ -149,8 +143,7 @@ static void keys_with_one_hash_stay_apart(void **state) {
     counter_drop(counter);
 }
 
-static void a_full_counter_refuses_no_delayed_add_afterwards(void **state) {
-    (void)state;
+static void a_full_counter_refuses_no_delayed_add_afterwards(void **) {
     idt_counter *counter = open_empty(NULL, IDT_KEY_UUID, 8 * MIB);
     bool delayed = false;
     int status;
@@ -164,8 +157,7 @@ static void a_full_counter_refuses_no_delayed_add_afterwards(void **state) {
     drain_and_close(counter);
 }
 
-static void delayed_adds_are_saved_for_a_reboot(void **state) {
-    (void)state;
+static void delayed_adds_are_saved_for_a_reboot(void **) {
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind++) {
         const char *path = test_path("counter");
         idt_counter *counter = open_empty(path, kind, 0);
@@ -179,8 +171,7 @@ static void delayed_adds_are_saved_for_a_reboot(void **state) {
     }
 }
 
-static void a_damaged_backlog_is_an_error(void **state) {
-    (void)state;
+static void a_damaged_backlog_is_an_error(void **) {
     uint64_t random = test_seed();
     size_t noticed = 0;
     for (size_t round = 0; round < test_scale(40, 2000); round++) {
@@ -193,7 +184,7 @@ static void a_damaged_backlog_is_an_error(void **state) {
         for (int i = 0; i < 20; i++)
             words[i || round % 2 ? test_random(&random) % 100 : 0] =
                 test_random(&random) >> test_random(&random) % 64;
-        uint8_t key[IDT_KEY_MAX] = {0};
+        uint8_t key[IDT_KEY_MAX] = {};
         int64_t delta;
         idt_batch *batch;
         int statuses[3] = {round % 4 ? idt_counter_pending_key(counter, key, 9, &delta)
@@ -236,8 +227,7 @@ static void add_or_read(void *context, size_t index) {
     }
 }
 
-static void reads_among_folds_are_exact(void **state) {
-    (void)state;
+static void reads_among_folds_are_exact(void **) {
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_UUID; kind++) {
         race it = {.counter = counter_open(NULL, kind, 0)};
         counter_expect_many_keys(it.counter);

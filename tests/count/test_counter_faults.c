@@ -123,7 +123,7 @@ enum {
 
 static void fail_one_call(int story, long call) {
     const char *path = story == IN_MEMORY ? NULL : test_path("counter");
-    books kept = {0};
+    books kept = {};
     if (story >= RESTORED_FILE) {
         use_despite_failures(path, &kept);
         counter_pretend_reboot();
@@ -144,8 +144,7 @@ static void fail_one_call(int story, long call) {
         assert_in_range(kept.stored[i], story == THEN_POWER_CUT ? 0 : kept.accepted[i], kept.accepted[i]);
 }
 
-static void every_call_fails_in_turn(void **state) {
-    (void)state;
+static void every_call_fails_in_turn(void **) {
     for (int round = 0; round < 2 * STORIES; round++) {
         lasting = round % 2;
         long call = 0;
@@ -187,8 +186,7 @@ static void live_on_a_full_disk(void) {
     require(counter_pending_index(counter_open("counter", IDT_KEY_NUMBER, 0), 0) == 0);
 }
 
-static void a_full_disk_refuses_adds_and_can_be_flushed(void **state) {
-    (void)state;
+static void a_full_disk_refuses_adds_and_can_be_flushed(void **) {
     const char *folder = test_path("disk");
     assert_int_equal(mkdir(folder, 0700), 0);
     pid_t child = test_fork();

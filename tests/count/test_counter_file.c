@@ -67,8 +67,7 @@ static void open_and_add(void *path, size_t index) {
     require(idt_counter_add(counter, 1, 1) == IDT_OK && idt_counter_close(counter) == IDT_OK);
 }
 
-static void racing_opens_create_and_restore_once(void **state) {
-    (void)state;
+static void racing_opens_create_and_restore_once(void **) {
     const char *path = test_path("counter");
     test_threads(8, open_and_add, (void *)path);
     counter_pretend_reboot();
@@ -82,8 +81,7 @@ static void racing_opens_create_and_restore_once(void **state) {
     assert_ok(idt_counter_close(counter));
 }
 
-static void existing_takes_the_file_as_it_is(void **state) {
-    (void)state;
+static void existing_takes_the_file_as_it_is(void **) {
     idt_counter_options options = {
         .size = sizeof options, .path = test_path("counter"), .flags = IDT_COUNTER_EXISTING};
     idt_counter *counter;
@@ -94,8 +92,7 @@ static void existing_takes_the_file_as_it_is(void **state) {
     assert_ok(idt_counter_close(counter));
 }
 
-static void wrong_files_are_refused_untouched(void **state) {
-    (void)state;
+static void wrong_files_are_refused_untouched(void **) {
     const char *path = test_path("foreign");
     file_write(path, "", 0);
     assert_refused(path, IDT_KEY_NUMBER, NULL, "empty");
@@ -127,8 +124,7 @@ static void wrong_files_are_refused_untouched(void **state) {
     }
 }
 
-static void a_damaged_saved_file_is_refused_untouched(void **state) {
-    (void)state;
+static void a_damaged_saved_file_is_refused_untouched(void **) {
     const char *path = file_with_counts();
     counter_pretend_reboot();
     size_t length;
@@ -148,8 +144,7 @@ static void a_damaged_saved_file_is_refused_untouched(void **state) {
     assert_ok(idt_counter_close(counter));
 }
 
-static void a_file_remembers_its_name(void **state) {
-    (void)state;
+static void a_file_remembers_its_name(void **) {
     idt_counter_options options = {.size = sizeof options, .path = file_with_counts(), .name = "views"};
     idt_counter *counter;
     assert_ok(idt_counter_open(&options, &counter));
@@ -161,8 +156,7 @@ static void a_file_remembers_its_name(void **state) {
     assert_ok(idt_counter_close(counter));
 }
 
-static void a_file_in_use_is_not_restored(void **state) {
-    (void)state;
+static void a_file_in_use_is_not_restored(void **) {
     const char *path = file_with_counts();
     idt_counter *counter = counter_open(path, IDT_KEY_NUMBER, 0);
     counter_pretend_reboot();
@@ -171,8 +165,7 @@ static void a_file_in_use_is_not_restored(void **state) {
 }
 
 /* The store here is `taken`, with a ledger of one ID. */
-static void a_power_cut_loses_only_adds_since_the_last_take(void **state) {
-    (void)state;
+static void a_power_cut_loses_only_adds_since_the_last_take(void **) {
     enum {
         KEYS = 4000
     };
@@ -181,7 +174,7 @@ static void a_power_cut_loses_only_adds_since_the_last_take(void **state) {
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind++) {
         const char *path = test_path("counter");
         idt_counter *counter = counter_open(path, kind, 0);
-        uint8_t ledger[16] = {0};
+        uint8_t ledger[16] = {};
         for (uint64_t left = test_scale(60, 3000); left > 0; left--) {
             for (uint64_t adds = test_random(&random) % 2 ? test_random(&random) % KEYS : 0; adds > 0;
                  adds--) {
@@ -218,8 +211,7 @@ static void a_power_cut_loses_only_adds_since_the_last_take(void **state) {
     }
 }
 
-static void a_full_counter_comes_back_whole(void **state) {
-    (void)state;
+static void a_full_counter_comes_back_whole(void **) {
     static int64_t taken[1 << 17];
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind++) {
         const char *path = test_path("counter");
@@ -253,8 +245,7 @@ static idti_batch_label flush_one(const char *path) {
     return label;
 }
 
-static void a_copy_or_a_restored_backup_is_a_new_source(void **state) {
-    (void)state;
+static void a_copy_or_a_restored_backup_is_a_new_source(void **) {
     const char *path = test_path("counter"), *backup = test_path("backup"), *copy = test_path("copy");
     idti_batch_label first = flush_one(path);
     copy_file(path, backup);
@@ -272,8 +263,7 @@ static void a_copy_or_a_restored_backup_is_a_new_source(void **state) {
     assert_int_equal(restored.sequence, 1);
 }
 
-static void a_deleted_counter_does_not_haunt_the_next(void **state) {
-    (void)state;
+static void a_deleted_counter_does_not_haunt_the_next(void **) {
     const char *path = file_with_counts();
     assert_int_equal(unlink(path), 0);
     assert_ok(idt_counter_close(counter_open(path, IDT_KEY_TEXT, 0)));
@@ -283,13 +273,12 @@ static void a_deleted_counter_does_not_haunt_the_next(void **state) {
     assert_ok(idt_counter_close(counter));
 }
 
-static void a_removed_counter_leaves_its_successor_alone(void **state) {
-    (void)state;
+static void a_removed_counter_leaves_its_successor_alone(void **) {
     const char *path = file_with_counts();
     idt_counter *removed = counter_open(path, IDT_KEY_NUMBER, 0);
     assert_int_equal(unlink(path), 0);
     open_and_add((void *)path, 0);
-    int64_t taken[2] = {0};
+    int64_t taken[2] = {};
     counter_drain(removed, taken, 2);
     assert_int_equal(taken[1], 5);
     assert_ok(idt_counter_add(removed, 1, 9));
@@ -300,8 +289,7 @@ static void a_removed_counter_leaves_its_successor_alone(void **state) {
     assert_ok(idt_counter_close(counter));
 }
 
-static void a_file_size_limit_is_an_error_and_no_signal(void **state) {
-    (void)state;
+static void a_file_size_limit_is_an_error_and_no_signal(void **) {
     const char *path = test_path("counter");
     pid_t child = test_fork();
     if (child == 0) {
@@ -318,8 +306,7 @@ static void a_file_size_limit_is_an_error_and_no_signal(void **state) {
     assert_int_equal(test_wait(child), 0);
 }
 
-static void a_host_without_standard_streams_cannot_write_into_the_file(void **state) {
-    (void)state;
+static void a_host_without_standard_streams_cannot_write_into_the_file(void **) {
     const char *path = file_with_counts();
     pid_t child = test_fork();
     if (child == 0) {

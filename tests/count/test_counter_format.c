@@ -111,7 +111,7 @@ static void check_files(uint32_t kind, const word *file, const word *saved, cons
     assert_int_equal(counter_pending_index(counter, 3), 5);
 
     idt_batch *batch;
-    int64_t totals[4] = {0};
+    int64_t totals[4] = {};
     assert_ok(idt_counter_take(counter, &batch));
     counter_sum_batch(batch, totals, 4);
     assert_memory_equal(totals, ((int64_t[]){5, 0, 0, -2}), sizeof totals);
@@ -125,8 +125,7 @@ static void check_files(uint32_t kind, const word *file, const word *saved, cons
     assert_ok(idt_counter_close(counter));
 }
 
-static void format_1_opens_in_its_own_boot_and_after_a_reboot(void **state) {
-    (void)state;
+static void format_1_opens_in_its_own_boot_and_after_a_reboot(void **) {
     static const char *const boots[] = {"the fixture's bo", "some later boot."};
     for (size_t i = 0; i < 2; i++) {
         check_files(IDT_KEY_NUMBER, NUMBER_FILE, NUMBER_SAVED, boots[i]);

@@ -152,28 +152,24 @@ static void kill_at_every_step(const scene *play) {
     assert_in_range(survivors, 15, SIZE_MAX);
 }
 
-static void of_the_first_adds(void **state) {
-    (void)state;
+static void of_the_first_adds(void **) {
     kill_at_every_step(&(scene){IDT_KEY_NUMBER, 1, 0, 4, false, false});
     kill_at_every_step(&(scene){IDT_KEY_TEXT, 1, 0, 3, false, false});
 }
 
-static void of_growth(void **state) {
-    (void)state;
+static void of_growth(void **) {
     kill_at_every_step(&(scene){IDT_KEY_TEXT, 97, 54, 3, false, false});
     if (test_scale(false, true))
         kill_at_every_step(&(scene){IDT_KEY_NUMBER, 1, 2559, 4, false, false});
 }
 
-static void of_take_and_commit(void **state) {
-    (void)state;
+static void of_take_and_commit(void **) {
     kill_at_every_step(&(scene){IDT_KEY_TEXT, 1, 6, 1, true, false});
     if (test_scale(false, true))
         kill_at_every_step(&(scene){IDT_KEY_NUMBER, 1, 6, 0, true, false});
 }
 
-static void of_a_fold(void **state) {
-    (void)state;
+static void of_a_fold(void **) {
     kill_at_every_step(&(scene){IDT_KEY_TEXT, 97, 1, 3, false, true});
     if (test_scale(false, true))
         kill_at_every_step(&(scene){IDT_KEY_NUMBER, 1, IDTI_BACKLOG_NUMBERS - 1, 3, false, true});

@@ -57,8 +57,7 @@ static void crowd_check(crowd *all) {
     assert_ok(idt_counter_close(all->counter));
 }
 
-static void drains_under_writers_lose_nothing(void **state) {
-    (void)state;
+static void drains_under_writers_lose_nothing(void **) {
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind++) {
         size_t writers = kind == IDT_KEY_UUID ? 3 : 16;
         crowd *all = crowd_open(kind, writers, test_scale(400000, 40000000) / writers);
@@ -67,8 +66,7 @@ static void drains_under_writers_lose_nothing(void **state) {
     }
 }
 
-static void forked_children_share_the_counter(void **state) {
-    (void)state;
+static void forked_children_share_the_counter(void **) {
     crowd *all = crowd_open(IDT_KEY_NUMBER, 4, test_scale(100000, 5000000));
     pid_t children[4];
     for (size_t i = 0; i < COUNT_OF(children); i++) {
@@ -83,8 +81,7 @@ static void forked_children_share_the_counter(void **state) {
     crowd_check(all);
 }
 
-static void the_last_process_reports_the_loss(void **state) {
-    (void)state;
+static void the_last_process_reports_the_loss(void **) {
     idt_counter *counter = counter_open(NULL, IDT_KEY_NUMBER, 0);
     _Atomic bool *parent_closed = shared_memory(sizeof *parent_closed);
     assert_ok(idt_counter_add(counter, 1, 5));
@@ -99,8 +96,7 @@ static void the_last_process_reports_the_loss(void **state) {
     assert_int_equal(test_wait(child), 0);
 }
 
-static void short_lived_threads_leave_nothing_behind(void **state) {
-    (void)state;
+static void short_lived_threads_leave_nothing_behind(void **) {
     crowd *all = crowd_open(IDT_KEY_NUMBER, 10, 20);
     for (int round = 0; round < 100; round++)
         test_threads(10, write_or_drain, all);
@@ -155,8 +151,7 @@ static void add_drain_or_read(void *context, size_t index) {
     }
 }
 
-static void pending_is_right_while_tables_come_and_go(void **state) {
-    (void)state;
+static void pending_is_right_while_tables_come_and_go(void **) {
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind += 2) {
         watch it = {.counter = counter_open(NULL, kind, 0)};
         test_threads(3, add_drain_or_read, &it);
@@ -164,8 +159,7 @@ static void pending_is_right_while_tables_come_and_go(void **state) {
     }
 }
 
-static void thousands_of_stopped_calls_hold_up_no_add(void **state) {
-    (void)state;
+static void thousands_of_stopped_calls_hold_up_no_add(void **) {
     idt_counter *counter = counter_open(NULL, IDT_KEY_NUMBER, 0);
     uint32_t lane;
     for (size_t held = 0; held < IDTI_MAX_LANES - 1; held++)
@@ -175,7 +169,7 @@ static void thousands_of_stopped_calls_hold_up_no_add(void **state) {
     assert_fails(idt_counter_add(counter, 1, 1), IDT_ERR_BUSY, "4096 lanes");
     for (lane = 0; lane < IDTI_MAX_LANES; lane++)
         idti_lane_return(counter, lane);
-    int64_t taken[2] = {0};
+    int64_t taken[2] = {};
     counter_drain(counter, taken, 2);
     assert_int_equal(taken[1], 1);
     assert_ok(idt_counter_add(counter, 1, 1));
@@ -184,8 +178,7 @@ static void thousands_of_stopped_calls_hold_up_no_add(void **state) {
     assert_ok(idt_counter_close(counter));
 }
 
-static void many_keys_cost_at_most_64_bytes_each(void **state) {
-    (void)state;
+static void many_keys_cost_at_most_64_bytes_each(void **) {
     idt_counter *counter = counter_open(NULL, IDT_KEY_NUMBER, 0);
     assert_in_range(counter_bytes_backed(counter), 0, 256 * 1024 - 1);
     uint64_t keys = test_scale(400000, 10000000);
@@ -206,8 +199,7 @@ static void many_keys_cost_at_most_64_bytes_each(void **state) {
     assert_ok(idt_counter_close(counter));
 }
 
-static void memory_is_flat_over_ever_new_keys(void **state) {
-    (void)state;
+static void memory_is_flat_over_ever_new_keys(void **) {
     idt_counter *counter = counter_open(NULL, IDT_KEY_NUMBER, 0);
     idt_batch *batch = NULL;
     uint64_t keys = test_scale(2000000, 100000000), taken = 0;
@@ -227,8 +219,7 @@ static void memory_is_flat_over_ever_new_keys(void **state) {
     counter_drop(counter);
 }
 
-static void a_full_counter_keeps_what_it_has(void **state) {
-    (void)state;
+static void a_full_counter_keeps_what_it_has(void **) {
     static int64_t taken[1 << 20];
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind++) {
         idt_counter *counter = counter_open(NULL, kind, 8 * MIB);
@@ -276,8 +267,7 @@ static void overfill_or_drain(void *context, size_t index) {
     all->finished++;
 }
 
-static void refused_writers_do_not_starve_the_drain(void **state) {
-    (void)state;
+static void refused_writers_do_not_starve_the_drain(void **) {
     crowd all = {
         .counter = counter_open(NULL, IDT_KEY_NUMBER, MIB), .writers = 4, .adds = test_scale(50000, 2000000)};
     test_threads(all.writers + 1, overfill_or_drain, &all);

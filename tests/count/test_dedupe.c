@@ -9,8 +9,7 @@
 
 #include "support/buffers.h"
 
-static void the_window_runs_from_the_last_counted_view(void **state) {
-    (void)state;
+static void the_window_runs_from_the_last_counted_view(void **) {
     static const uint64_t starts[] = {0, START, (UINT64_C(1) << 62) - 100000000000000};
     static const uint64_t windows[] = {1, 1000, 60 * MINUTE, 1440 * MINUTE, MINUTE * 1440 * 36525};
     for (size_t i = 0; i < COUNT_OF(starts) * COUNT_OF(windows); i++) {
@@ -25,8 +24,7 @@ static void the_window_runs_from_the_last_counted_view(void **state) {
     }
 }
 
-static void time_may_step_back_or_leap(void **state) {
-    (void)state;
+static void time_may_step_back_or_leap(void **) {
     idt_dedupe *filter = open_filter(NULL, 1000, 1000, IDT_KEY_NUMBER);
     assert_true(is_first(filter, 1, START));
     assert_false(is_first(filter, 1, START - 70 * MINUTE));
@@ -45,8 +43,7 @@ static void time_may_step_back_or_leap(void **state) {
 }
 
 /* At 2^27 ms, one word in sixteen carries into its high half, which alone the quickest check compares. */
-static void repeats_are_found_across_a_carry_in_the_time(void **state) {
-    (void)state;
+static void repeats_are_found_across_a_carry_in_the_time(void **) {
     const uint64_t carry = UINT64_C(1) << 40;
     idt_dedupe *filter = open_filter(NULL, 1000, 1000, IDT_KEY_NUMBER);
     for (uint64_t pair = 0; pair < 1000; pair++) {
@@ -58,8 +55,7 @@ static void repeats_are_found_across_a_carry_in_the_time(void **state) {
     idt_dedupe_close(filter);
 }
 
-static void the_defaults_use_the_clock_and_hold_a_busy_site(void **state) {
-    (void)state;
+static void the_defaults_use_the_clock_and_hold_a_busy_site(void **) {
     idt_dedupe *filter;
     assert_ok(idt_dedupe_open(NULL, &filter));
     uint64_t before = (uint64_t)time(NULL) * 1000 - 1000, pairs = test_scale(50000, 2000000);
@@ -78,8 +74,7 @@ static void the_defaults_use_the_clock_and_hold_a_busy_site(void **state) {
     idt_dedupe_close(filter);
 }
 
-static void key_and_viewer_are_told_apart_exactly(void **state) {
-    (void)state;
+static void key_and_viewer_are_told_apart_exactly(void **) {
     static const char text[IDT_KEY_MAX];
     static const size_t lengths[] = {0, 1,  2,  3,  4,   5,   6,   7,   8,
                                      9, 15, 16, 17, 128, 129, 240, 241, IDT_KEY_MAX};
@@ -106,8 +101,7 @@ static int ascending(const void *a, const void *b) {
 }
 
 /* The odds of a wrong answer assume random fingerprints and buckets. Regular input must not spoil that. */
-static void regular_pairs_spread_like_random_ones(void **state) {
-    (void)state;
+static void regular_pairs_spread_like_random_ones(void **) {
     uint64_t count = test_scale(1 << 16, 1 << 22), *prints = malloc(count * sizeof *prints);
     for (unsigned shape = 0; shape < 6; shape++) {
         idt_dedupe *filter = open_filter(NULL, 0, count, IDT_KEY_NUMBER);
@@ -140,8 +134,7 @@ static void regular_pairs_spread_like_random_ones(void **state) {
     free(prints);
 }
 
-static void bad_arguments_name_their_cause(void **state) {
-    (void)state;
+static void bad_arguments_name_their_cause(void **) {
     idt_dedupe *numbers = open_filter(NULL, 0, 1, IDT_KEY_NUMBER),
                *uuids = open_filter(NULL, 0, 1, IDT_KEY_UUID), *other;
     int first, bad = IDT_ERR_ARGUMENT;
@@ -172,8 +165,7 @@ static void bad_arguments_name_their_cause(void **state) {
 }
 
 /* Five views a millisecond for a window of 2,000: the filter is nearly at its capacity all the time. */
-static void it_matches_the_model_while_slots_are_reused(void **state) {
-    (void)state;
+static void it_matches_the_model_while_slots_are_reused(void **) {
     enum {
         WINDOW = 2000,
         PAIRS = 1 << 18
@@ -192,8 +184,7 @@ static void it_matches_the_model_while_slots_are_reused(void **state) {
     free(until);
 }
 
-static void a_view_too_late_to_judge_is_in_the_stats(void **state) {
-    (void)state;
+static void a_view_too_late_to_judge_is_in_the_stats(void **) {
     idt_dedupe *filter = open_filter(NULL, 1000, 100, IDT_KEY_NUMBER);
     for (uint64_t pair = 0; pair < 10000; pair++)
         assert_true(is_first(filter, pair, START + pair * 20));
@@ -203,8 +194,7 @@ static void a_view_too_late_to_judge_is_in_the_stats(void **state) {
     idt_dedupe_close(filter);
 }
 
-static void a_full_filter_counts_the_view_says_so_and_recovers(void **state) {
-    (void)state;
+static void a_full_filter_counts_the_view_says_so_and_recovers(void **) {
     idt_dedupe *filter = open_filter(NULL, 1500, 1000, IDT_KEY_NUMBER);
     uint64_t counted_again = 0;
     for (uint64_t pair = 0; pair < 5000; pair++)
@@ -232,8 +222,7 @@ static void a_full_filter_counts_the_view_says_so_and_recovers(void **state) {
 }
 
 /* The marks that lead to them must last as long as they do, even after one with a wrong time. */
-static void pairs_beyond_their_bucket_are_found_after_it_has_room_again(void **state) {
-    (void)state;
+static void pairs_beyond_their_bucket_are_found_after_it_has_room_again(void **) {
     idt_dedupe *filter = open_filter(NULL, 1000, 1, IDT_KEY_NUMBER);
     const uint64_t crowd = UINT64_C(2) * IDTI_DEDUPE_SLOTS;
     for (uint64_t start = 2 * START; start; start -= START) {
@@ -297,19 +286,16 @@ static void race_in(bool processes) {
     munmap(shared, sizeof *shared + turns);
 }
 
-static void exactly_one_racing_thread_is_first(void **state) {
-    (void)state;
+static void exactly_one_racing_thread_is_first(void **) {
     race_in(false);
 }
 
-static void exactly_one_racing_process_is_first(void **state) {
-    (void)state;
+static void exactly_one_racing_process_is_first(void **) {
     race_in(true);
 }
 
 /* Every state that racers can leave behind in three slots, were they all stopped. */
-static void entries_left_pending_yield_one_first_view(void **state) {
-    (void)state;
+static void entries_left_pending_yield_one_first_view(void **) {
     for (unsigned layout = 0; layout < 27; layout++) {
         idt_dedupe *filter = open_filter(NULL, 1000, 1, IDT_KEY_NUMBER);
         assert_true(is_first(filter, 7, START) && is_first(filter, 8, START + 2));

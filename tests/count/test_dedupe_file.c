@@ -12,8 +12,7 @@
 
 #include "base/hash.h"
 
-static void processes_that_open_one_path_share_the_filter(void **state) {
-    (void)state;
+static void processes_that_open_one_path_share_the_filter(void **) {
     enum {
         PROCESSES = 4,
         PAIRS = 5000
@@ -43,8 +42,7 @@ static void processes_that_open_one_path_share_the_filter(void **state) {
     idt_dedupe_close(filter);
 }
 
-static void a_stopped_or_killed_caller_holds_up_nobody_and_loses_nothing(void **state) {
-    (void)state;
+static void a_stopped_or_killed_caller_holds_up_nobody_and_loses_nothing(void **) {
     const char *path = test_path("seen");
     _Atomic uint64_t *next = shared_memory(sizeof *next);
     for (uint64_t round = 0; round < test_scale(40, 4000); round++) {
@@ -57,7 +55,7 @@ static void a_stopped_or_killed_caller_holds_up_nobody_and_loses_nothing(void **
         while (*next < started + 10)
             test_sleep_us(50);
         kill(child, round % 2 ? SIGSTOP : SIGKILL);
-        assert_int_equal(waitid(P_PID, (id_t)child, &(siginfo_t){0}, WEXITED | WSTOPPED | WNOWAIT), 0);
+        assert_int_equal(waitid(P_PID, (id_t)child, &(siginfo_t){}, WEXITED | WSTOPPED | WNOWAIT), 0);
         uint64_t interrupted = (*next)++;
         is_first(filter, interrupted, START + interrupted);
         for (uint64_t pair = interrupted - 10; pair <= interrupted; pair++)
@@ -69,8 +67,7 @@ static void a_stopped_or_killed_caller_holds_up_nobody_and_loses_nothing(void **
 }
 
 /* The disk has each sector as it was at one of several moments. */
-static void after_a_power_cut_it_has_only_forgotten(void **state) {
-    (void)state;
+static void after_a_power_cut_it_has_only_forgotten(void **) {
     enum {
         MOMENTS = 4,
         PAIRS = 4000,
@@ -121,13 +118,12 @@ static void expect_refusal(const void *bytes, size_t length, idt_dedupe_options 
     free(kept);
 }
 
-static void other_files_are_refused_and_left_as_they_are(void **state) {
-    (void)state;
+static void other_files_are_refused_and_left_as_they_are(void **) {
     const char *path = test_path("seen");
     idt_dedupe_close(open_filter(path, 1000, 10, IDT_KEY_NUMBER));
     size_t length;
     uint8_t *good = file_read(path, &length);
-    idt_dedupe_options plain = {0};
+    idt_dedupe_options plain = {};
     expect_refusal("", 0, plain, "not a duplicate filter");
     expect_refusal("SQLite format 3", 16, plain, "not a duplicate filter");
     expect_refusal(good, 20, plain, "damaged");
@@ -150,8 +146,7 @@ static int no_bytes(void *context, void *bytes, size_t length) {
     return 0;
 }
 
-static void a_failed_open_leaves_no_file(void **state) {
-    (void)state;
+static void a_failed_open_leaves_no_file(void **) {
     idt_dedupe *filter;
     idt_dedupe_options options = {sizeof options, .path = test_path("missing/seen")};
     assert_fails(idt_dedupe_open(&options, &filter), IDT_ERR_SYSTEM, "No such file");
@@ -180,8 +175,7 @@ static int counting_bytes(void *context, void *bytes, size_t length) {
 }
 
 /* If this fails, files in the field would be misread: raise the version. */
-static void the_format_is_pinned_and_holds_no_viewer(void **state) {
-    (void)state;
+static void the_format_is_pinned_and_holds_no_viewer(void **) {
     static const char *const viewers[] = {"", "alice", "203.0.113.77", "a session cookie of some length"};
     static const uint64_t pinned[] = {0x26c6c82ab6fe030c, 0xcc1729131295cb1f, 0x283af971fad465dd};
     idt_set_random(counting_bytes, NULL);

@@ -52,8 +52,7 @@ static void fill_home(idt_dedupe *filter, uint64_t unix_ms) {
 
 /* The home bucket's entries become reusable between the two times, so one view may pass it as the other takes
  * a slot in it. */
-static void of_two_in_a_random_order_exactly_one_is_first(void **state) {
-    (void)state;
+static void of_two_in_a_random_order_exactly_one_is_first(void **) {
     atomic_int *firsts = shared_memory(sizeof *firsts);
     uint64_t random = test_seed();
     for (uint64_t round = 0; round < test_scale(60, 3000); round++) {
@@ -75,8 +74,7 @@ static void of_two_in_a_random_order_exactly_one_is_first(void **state) {
 }
 
 /* It stops on its way past the home bucket, just after it has made its time the newest. */
-static void one_that_is_stopped_for_a_day_hides_no_later_entry(void **state) {
-    (void)state;
+static void one_that_is_stopped_for_a_day_hides_no_later_entry(void **) {
     const uint64_t next_day = START + 1440 * MINUTE;
     atomic_int *firsts = shared_memory(sizeof *firsts);
     idt_dedupe *filter = open_one_home();

@@ -12,8 +12,7 @@ static int by_pair(const void *a, const void *b) {
     return strcmp(left->path, right->path) ?: strcmp(left->viewer, right->viewer);
 }
 
-static void it_matches_the_model_on_a_real_trace(void **state) {
-    (void)state;
+static void it_matches_the_model_on_a_real_trace(void **) {
     enum {
         ROWS = 47736
     };

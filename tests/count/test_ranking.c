@@ -1,6 +1,7 @@
 #include "support/failing_memory.h"
 #include "support/ranking_model.h"
 
+#include <stdckdint.h>
 #include <unistd.h>
 
 #include "count/ranking.h"
@@ -18,7 +19,7 @@ static int change(ranking_model *model, operation what, uint32_t number, int64_t
     int status, wanted = IDT_OK;
     if (what == ADD) {
         status = RANKING_CALL(model, add, key, amount);
-        if (__builtin_add_overflow(member->score, amount, &after.score))
+        if (ckd_add(&after.score, member->score, amount))
             wanted = IDT_ERR_RANGE;
     } else if (what == SET) {
         status = RANKING_CALL(model, set, key, amount);
@@ -41,8 +42,7 @@ static int change_at_random(ranking_model *model, uint64_t random, unsigned remo
     return change(model, what, number, amounts[test_random(&random) % COUNT_OF(amounts)]);
 }
 
-static void it_matches_a_sorted_model_while_it_grows_and_shrinks(void **state) {
-    (void)state;
+static void it_matches_a_sorted_model_while_it_grows_and_shrinks(void **) {
     const uint32_t counts[] = {3, 100, 3000, (uint32_t)test_scale(1000, 300000)};
     uint64_t random = test_seed();
     for (size_t i = 0; i < 3 * COUNT_OF(counts); i++) {
@@ -58,8 +58,7 @@ static void it_matches_a_sorted_model_while_it_grows_and_shrinks(void **state) {
 }
 
 /* Deep enough for branches of branches to be split, evened out and joined, from either end. */
-static void members_may_come_and_go_in_order(void **state) {
-    (void)state;
+static void members_may_come_and_go_in_order(void **) {
     for (unsigned way = 0; way < 4; way++) {
         uint32_t count = (uint32_t)test_scale(way == 3 ? 5000 : 40000, way ? 1000000 : 10000000);
         ranking_model *model = ranking_model_open(way == 3 ? IDT_KEY_TEXT : IDT_KEY_NUMBER, count);
@@ -76,8 +75,7 @@ static void members_may_come_and_go_in_order(void **state) {
     }
 }
 
-static void memory_follows_the_members(void **state) {
-    (void)state;
+static void memory_follows_the_members(void **) {
     ranking_model *model = ranking_model_open(IDT_KEY_NUMBER, 20000);
     const idti_tree *tree = &model->ranking->tree;
     assert_true(sizeof *model->ranking <= 320);
@@ -91,8 +89,7 @@ static void memory_follows_the_members(void **state) {
     ranking_model_close(model);
 }
 
-static void a_failed_allocation_changes_nothing(void **state) {
-    (void)state;
+static void a_failed_allocation_changes_nothing(void **) {
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind += 2) {
         ranking_model *model = ranking_model_open(kind, 4000);
         uint64_t random = test_seed(), failures = 0;
@@ -117,8 +114,7 @@ static void a_failed_allocation_changes_nothing(void **state) {
     assert_fails(status, IDT_ERR_MEMORY, "out of memory");
 }
 
-static void edges_and_bad_arguments(void **state) {
-    (void)state;
+static void edges_and_bad_arguments(void **) {
     idt_ranking *numbers, *texts;
     idt_ranking_options options = {sizeof options, .key_kind = 3};
     int bad = IDT_ERR_ARGUMENT;
@@ -209,8 +205,7 @@ static void read_or_write(void *context, size_t index) {
     }
 }
 
-static void readers_and_writers_all_get_their_turns(void **state) {
-    (void)state;
+static void readers_and_writers_all_get_their_turns(void **) {
     crowd shared = {.quota = test_scale(3000, 1000000), .short_of_quota = THREADS};
     assert_ok(idt_ranking_open(NULL, &shared.ranking));
     test_threads(THREADS, read_or_write, &shared);
@@ -223,8 +218,7 @@ static void readers_and_writers_all_get_their_turns(void **state) {
     idt_ranking_close(shared.ranking);
 }
 
-static void a_forked_child_has_a_copy_unless_it_is_torn(void **state) {
-    (void)state;
+static void a_forked_child_has_a_copy_unless_it_is_torn(void **) {
     ranking_model *model = ranking_model_open(IDT_KEY_NUMBER, 2);
     change(model, SET, 0, 5);
     for (int write = 0; write <= 1; write++) {

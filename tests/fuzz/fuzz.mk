@@ -6,8 +6,8 @@ FUZZERS := $(call only,$(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/fuzz/fu
 $(FUZZERS): FILE_LDFLAGS += -fsanitize=fuzzer
 
 .PHONY: fuzz run-fuzzers
-fuzz: ## run each fuzz target for FUZZ_SECONDS (needs clang)
-	@$(MAKE) run-fuzzers CC=clang BUILD=$(BUILD)/fuzz \
+fuzz: ## run each fuzz target for FUZZ_SECONDS (needs clang 22)
+	@$(MAKE) run-fuzzers CC=clang-22 BUILD=$(BUILD)/fuzz \
 	    CFLAGS='-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
 
 run-fuzzers: $(FUZZERS)

@@ -45,7 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     union {
         idti_dedupe_label label;
         uint8_t bytes[2 * FILE_BYTES];
-    } image = {.bytes = {0}};
+    } image = {.bytes = {}};
     size_t length = size - 1 < sizeof image ? size - 1 : sizeof image;
     memcpy(image.bytes, data + 1, length);
     if (data[0] & 1) {

@@ -66,7 +66,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         idti_codec_choose(level_count);
         levels[level_count] = idti_codec;
     }
-    readings first = {0}, other;
+    readings first = {}, other;
     for (size_t level = 0; level < level_count; level++) {
         idti_codec = levels[level];
         read_all((const char *)data, size, level ? &other : &first);

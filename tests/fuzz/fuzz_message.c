@@ -21,7 +21,7 @@ static void check_accepted(idti_message *message, const uint8_t *body, size_t le
     idt_store_close(store);
 
     idti_split split;
-    idti_text again = {0};
+    idti_text again = {};
     require(idti_split_start(&split, &message->part, false) == IDT_OK);
     require(idti_split_next(&split, message->name, &again, &(unsigned){0}) == IDT_OK);
     require(split.messages > 1 || (again.length == length && memcmp(again.data, body, length) == 0));
@@ -40,8 +40,8 @@ static void read_message(const uint8_t *body, size_t length) {
 
 /* Gives the input a right checksum, after the first `kept` bytes of a valid header. */
 static void read_sealed(const uint8_t *data, size_t size, size_t kept) {
-    uint8_t header[65] = {
-        'I', 'D', 'T', 'B', 1, data[0] % 3, 1, [47] = 1, [55] = 1, [59] = data[0] / 3, [64] = 'v'};
+    uint8_t header[65] = {'I',       'D', 'T', 'B', 1, data[0] % 3, 1, [47] = 1, [55] = 1, [59] = data[0] / 3,
+                          [64] = 'v'};
     size_t length = kept + size - 1;
     uint8_t *body = malloc(length + 8);
     require(body);

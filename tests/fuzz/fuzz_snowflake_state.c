@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         idt_set_clock(hurried_ns, NULL);
     }
     const idti_snowflake_identity good = {"idtally snowflk", 1, 7, 1288834974657, 1, 41, 10, 12, 0};
-    uint8_t bytes[300] = {0}, after[sizeof bytes];
+    uint8_t bytes[300] = {}, after[sizeof bytes];
     memcpy(bytes, &good, sizeof good);
     for (size_t i = 0; i + 1 < size; i += 2)
         bytes[data[i]] = data[i + 1];

@@ -31,8 +31,7 @@ static void the_form_is_prefix_month_and_sqids(void **state) {
     assert_true(month == 101 && number == 1);
 }
 
-static void any_prefix_and_alphabet_round_trip(void **state) {
-    (void)state;
+static void any_prefix_and_alphabet_round_trip(void **) {
     uint64_t seed = test_seed();
     for (uint32_t prefix_length = 0; prefix_length <= 63; prefix_length++) {
         idt_sqids_options options = {sizeof options, "_019az", NULL, prefix_length % 3 ? 0 : 255};
@@ -52,8 +51,7 @@ static void any_prefix_and_alphabet_round_trip(void **state) {
     }
 }
 
-static void months_are_those_of_the_calendar(void **state) {
-    (void)state;
+static void months_are_those_of_the_calendar(void **) {
     uint32_t month;
     const uint64_t day_ms = 86400000, last_ms = 253402300799999;
     for (uint64_t day = 0; day * day_ms < last_ms; day += day < 160000 ? 1 : test_scale(97, 1)) {

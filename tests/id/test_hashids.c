@@ -7,8 +7,7 @@
 
 #define OPTIONS(...) (&(idt_hashids_options){.size = sizeof(idt_hashids_options), __VA_ARGS__})
 
-static const char faces[] =
-    "😀😁😂🤣😃😄😅😆😉😊😋😎😍😘🥰😗éß€abcdefgjklmnopqrvw";
+static const char faces[] = "😀😁😂🤣😃😄😅😆😉😊😋😎😍😘🥰😗éß€abcdefgjklmnopqrvw";
 
 static idt_hashids *open_hashids(const idt_hashids_options *options) {
     idt_hashids *hashids;
@@ -31,8 +30,7 @@ static void expect_id(const idt_hashids_options *options, const char *id) {
     idt_hashids_close(hashids);
 }
 
-static void ids_are_those_of_hashids_js(void **state) {
-    (void)state;
+static void ids_are_those_of_hashids_js(void **) {
     expect_id(NULL, "YEf56kuz6Q2PJG2p35z");
     expect_id(OPTIONS(.salt = "pepper", .min_length = 30), "6ol2VQAdHae6C9yJR1pZRrWe9bepJG");
     expect_id(OPTIONS(.salt = "소금 sél 🧂"), "enF7PpHje10A5Y0Rvzj");
@@ -41,8 +39,7 @@ static void ids_are_those_of_hashids_js(void **state) {
 }
 
 /* So no fallback from one to the other can be right: old links need a route of their own. */
-static void sqids_read_a_hashid_as_another_number(void **state) {
-    (void)state;
+static void sqids_read_a_hashid_as_another_number(void **) {
     idt_hashids *hashids = open_hashids(NULL);
     idt_sqids *sqids;
     assert_ok(idt_sqids_open(NULL, &sqids));
@@ -78,8 +75,7 @@ static void round_trip(const idt_hashids *hashids, size_t min_length, uint64_t *
     }
 }
 
-static void random_options_round_trip(void **state) {
-    (void)state;
+static void random_options_round_trip(void **) {
     uint64_t seed = test_seed();
     for (uint64_t round = test_scale(200, 10000); round--;) {
         char alphabet[128], salt[128];
@@ -94,8 +90,7 @@ static void random_options_round_trip(void **state) {
     }
 }
 
-static void hex_keeps_its_zeros_and_loses_its_case(void **state) {
-    (void)state;
+static void hex_keeps_its_zeros_and_loses_its_case(void **) {
     idt_hashids *hashids = open_hashids(NULL);
     char hex[1001], text[2048], back[1001];
     size_t length, back_length;
@@ -117,8 +112,7 @@ static void hex_keeps_its_zeros_and_loses_its_case(void **state) {
     idt_hashids_close(hashids);
 }
 
-static void malformed_ids_name_their_cause(void **state) {
-    (void)state;
+static void malformed_ids_name_their_cause(void **) {
     idt_hashids *hashids = open_hashids(NULL);
     uint64_t numbers[3];
     size_t count;
@@ -130,13 +124,12 @@ static void malformed_ids_name_their_cause(void **state) {
     assert_fails(idt_hashids_decode_one(hashids, "o2fXhV", 6, numbers), IDT_ERR_PARSE, "one number");
     assert_fails(idt_hashids_decode_one(hashids, "BEpR8m5g8V6WX", 13, numbers), IDT_ERR_RANGE, "64 bits");
     assert_fails(idt_hashids_decode(hashids, NULL, 1, numbers, 3, &count), IDT_ERR_ARGUMENT, "text is NULL");
-    assert_fails(idt_hashids_encode(NULL, numbers, 1, (char[9]){0}, 9, NULL), IDT_ERR_ARGUMENT, "is NULL");
+    assert_fails(idt_hashids_encode(NULL, numbers, 1, (char[9]){}, 9, NULL), IDT_ERR_ARGUMENT, "is NULL");
     assert_int_equal(idt_hashids_capacity(NULL, 1), 0);
     idt_hashids_close(hashids);
 }
 
-static void bad_options_name_their_cause(void **state) {
-    (void)state;
+static void bad_options_name_their_cause(void **) {
     static const char hex[] = "0123456789abcdef";
     idt_hashids *hashids;
     assert_fails(idt_hashids_open(OPTIONS(.alphabet = "0123456789abcdee"), &hashids), IDT_ERR_ARGUMENT, "16");

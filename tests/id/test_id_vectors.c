@@ -61,7 +61,7 @@ static void check_invalid_typeid(const vector_row *row) {
     const char *given = vector_text(row, "typeid"), *const prefixes[] = {NULL, "", "prefix"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         assert_int_equal(
-            idt_typeid_parse(prefixes[i], test_guarded_text(given), strlen(given), (uint8_t[16]){0}),
+            idt_typeid_parse(prefixes[i], test_guarded_text(given), strlen(given), (uint8_t[16]){}),
             IDT_ERR_PARSE);
 }
 
@@ -82,24 +82,20 @@ static void check_snowflake(const vector_row *row) {
     assert_string_equal(text, given);
 }
 
-static void uuid_vectors(void **state) {
-    (void)state;
+static void uuid_vectors(void **) {
     vectors_each("uuid.tsv", check_uuid);
 }
 
-static void ulid_vectors(void **state) {
-    (void)state;
+static void ulid_vectors(void **) {
     vectors_each("ulid.tsv", check_ulid);
 }
 
-static void typeid_vectors(void **state) {
-    (void)state;
+static void typeid_vectors(void **) {
     vectors_each("typeid-valid.tsv", check_valid_typeid);
     vectors_each("typeid-invalid.tsv", check_invalid_typeid);
 }
 
-static void snowflake_vectors(void **state) {
-    (void)state;
+static void snowflake_vectors(void **) {
     vectors_each("snowflake.tsv", check_snowflake);
 }
 

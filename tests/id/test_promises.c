@@ -93,8 +93,7 @@ static void fill_share(void *context, size_t index) {
         require(memcmp(ids + 16 * (i - 1), ids + 16 * i, 16) < 0);
 }
 
-static void threads_and_forked_processes_repeat_nothing(void **state) {
-    (void)state;
+static void threads_and_forked_processes_repeat_nothing(void **) {
     enum {
         PROCESSES = 2,
         THREADS = 4
@@ -122,8 +121,7 @@ static int zeros(void *context, void *bytes, size_t length) {
     return 1;
 }
 
-static void within_a_process_the_counter_alone_keeps_ids_apart(void **state) {
-    (void)state;
+static void within_a_process_the_counter_alone_keeps_ids_apart(void **) {
     size_t per_thread = test_scale(20000, 2000000);
     uint8_t *ids = map_shared(64 * per_thread);
     idt_set_random(zeros, NULL);
@@ -132,12 +130,11 @@ static void within_a_process_the_counter_alone_keeps_ids_apart(void **state) {
     munmap(ids, 64 * per_thread);
 }
 
-static void after_a_fork_neither_counter_nor_tail_is_shared(void **state) {
-    (void)state;
+static void after_a_fork_neither_counter_nor_tail_is_shared(void **) {
     enum {
         SIDES = 5
     };
-    uint8_t(*ids)[16] = map_shared((size_t)16 * SIDES);
+    uint8_t (*ids)[16] = map_shared((size_t)16 * SIDES);
     EACH_KIND(ID_KINDS) {
         start_frozen(TEST_MS);
         uint8_t before[16];
@@ -161,11 +158,10 @@ static void after_a_fork_neither_counter_nor_tail_is_shared(void **state) {
     munmap(ids, (size_t)16 * SIDES);
 }
 
-static void ids_rise_within_a_frozen_millisecond(void **state) {
-    (void)state;
+static void ids_rise_within_a_frozen_millisecond(void **) {
     EACH_KIND(ORDERED_ID_KINDS) {
         start_frozen(TEST_MS);
-        uint8_t last[16] = {0};
+        uint8_t last[16] = {};
         make_rising(kind, kind->random ? 100000 : 4096, last);
         assert_int_equal(kind->time(last), TEST_MS);
     }
@@ -191,8 +187,7 @@ static void outdo_the_latest(void *kind, size_t index) {
     }
 }
 
-static void an_id_is_above_those_that_other_threads_made_before(void **state) {
-    (void)state;
+static void an_id_is_above_those_that_other_threads_made_before(void **) {
     open_snowflake();
     EACH_KIND(ORDERED_ID_KINDS) {
         memset(latest.id, 0, 16);
@@ -218,8 +213,7 @@ static void check_times(void *context, size_t index) {
     }
 }
 
-static void each_time_lies_between_its_clock_readings(void **state) {
-    (void)state;
+static void each_time_lies_between_its_clock_readings(void **) {
     open_snowflake();
     EACH_KIND(ORDERED_ID_KINDS) {
         test_threads(2, check_times, &(bracket){kind, test_scale(40000, 10000000)});
@@ -230,8 +224,7 @@ static uint64_t slewed_ns(void *percent) {
     return TEST_MS * IDTI_NS_PER_MS + idti_read_ns(CLOCK_MONOTONIC_RAW) * *(const uint64_t *)percent / 100;
 }
 
-static void times_are_honest_while_the_clock_slews(void **state) {
-    (void)state;
+static void times_are_honest_while_the_clock_slews(void **) {
     static uint64_t percents[] = {90, 110};
     for (size_t i = 0; i < COUNT_OF(percents); i++) {
         start_frozen(TEST_MS);
@@ -242,23 +235,21 @@ static void times_are_honest_while_the_clock_slews(void **state) {
     }
 }
 
-static void time_does_not_run_ahead_under_load(void **state) {
-    (void)state;
+static void time_does_not_run_ahead_under_load(void **) {
     open_snowflake();
     EACH_KIND(ORDERED_ID_KINDS) {
-        uint8_t last[16] = {0};
+        uint8_t last[16] = {};
         make_rising(kind, test_scale(50000, 50000000), last);
         assert_true(kind->time(last) <= test_wall_ms());
     }
 }
 
-static void order_wins_until_the_clock_has_caught_up(void **state) {
-    (void)state;
+static void order_wins_until_the_clock_has_caught_up(void **) {
     static const int64_t steps[][2] = {{100, 100},      {100, 100}, {99, 100},         {100, 100},
                                        {-3600000, 100}, {101, 101}, {5000000, 5000000}};
     EACH_KIND(ORDERED_ID_KINDS) {
         start_frozen(TEST_MS);
-        uint8_t last[16] = {0};
+        uint8_t last[16] = {};
         for (size_t i = 0; i < COUNT_OF(steps); i++) {
             test_clock_ms = TEST_MS + steps[i][0];
             make_rising(kind, 100, last);
@@ -267,12 +258,11 @@ static void order_wins_until_the_clock_has_caught_up(void **state) {
     }
 }
 
-static void ids_rise_through_random_clock_steps(void **state) {
-    (void)state;
+static void ids_rise_through_random_clock_steps(void **) {
     uint64_t seed = test_seed();
     EACH_KIND(ORDERED_ID_KINDS) {
         start_frozen(TEST_MS);
-        uint8_t last[16] = {0};
+        uint8_t last[16] = {};
         for (uint64_t round = test_scale(2000, 200000), highest = 0; round--;) {
             uint64_t now =
                 highest && round % 8 == 0 ? highest + 1 : test_clock_ms + test_random(&seed) % 21 - 10;
@@ -293,8 +283,7 @@ static uint64_t late_tick_ns(void *readings) {
     return (TEST_MS + (++*(unsigned *)readings > 20)) * IDTI_NS_PER_MS;
 }
 
-static void a_full_counter_waits_for_the_next_millisecond(void **state) {
-    (void)state;
+static void a_full_counter_waits_for_the_next_millisecond(void **) {
     uint8_t ids[10][16];
     unsigned readings = 0;
     idt_set_clock(late_tick_ns, &readings);
@@ -306,9 +295,8 @@ static void a_full_counter_waits_for_the_next_millisecond(void **state) {
         assert_int_equal(id_kinds->time(ids[i]), TEST_MS + (i >= 4));
 }
 
-static void a_full_counter_moves_on_while_the_clock_is_behind(void **state) {
-    (void)state;
-    uint8_t last[16] = {0};
+static void a_full_counter_moves_on_while_the_clock_is_behind(void **) {
+    uint8_t last[16] = {};
     test_freeze_clock(TEST_MS);
     make_rising(id_kinds, 1, last);
     nearly_fill_the_counter(4);
@@ -317,8 +305,7 @@ static void a_full_counter_moves_on_while_the_clock_is_behind(void **state) {
     assert_int_equal(id_kinds->time(last), TEST_MS + 1);
 }
 
-static void a_stuck_or_absurd_clock_is_an_error(void **state) {
-    (void)state;
+static void a_stuck_or_absurd_clock_is_an_error(void **) {
     uint8_t id[16];
     test_freeze_clock(TEST_MS);
     nearly_fill_the_counter(0);
@@ -331,10 +318,9 @@ static void a_stuck_or_absurd_clock_is_an_error(void **state) {
 }
 
 /* Each bit must be set, and differ from the ID before, about half of the time: 8 standard deviations. */
-static void the_last_48_bits_are_each_ids_own(void **state) {
-    (void)state;
+static void the_last_48_bits_are_each_ids_own(void **) {
     EACH_KIND(ID_KINDS) {
-        unsigned set[48] = {0}, changed[48] = {0};
+        unsigned set[48] = {}, changed[48] = {};
         uint8_t ids[MOST_IDS_AT_ONCE][16];
         for (uint64_t done = 0, run, seed = test_seed(), before = 0; kind->random && done < 10000;
              done += run) {
@@ -352,8 +338,7 @@ static void the_last_48_bits_are_each_ids_own(void **state) {
     }
 }
 
-static void each_millisecond_the_counter_starts_at_random_with_its_top_bit_clear(void **state) {
-    (void)state;
+static void each_millisecond_the_counter_starts_at_random_with_its_top_bit_clear(void **) {
     uint64_t ever_set = 0, always_set = UINT64_MAX;
     test_freeze_clock(TEST_MS);
     for (int round = 0; round < 100; round++, test_clock_ms++) {

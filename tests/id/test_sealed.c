@@ -19,7 +19,7 @@ static const uint8_t keys[] = "0123456789abcdefghijklmnopqrstuv"
 static _Atomic size_t keys_freed;
 static _Atomic bool refuse_memory;
 static bool look_for_keys;
-static _Thread_local pthread_barrier_t *meet_in_allocation;
+static thread_local pthread_barrier_t *meet_in_allocation;
 
 typedef struct allocation {
     size_t size;
@@ -83,8 +83,7 @@ static idt_sealer *open_sealer(const char *prefix, size_t first_key, size_t key_
 }
 
 /* Worked out with the openssl command, from the format in docs/short-ids.md. */
-static void the_format_never_changes(void **state) {
-    (void)state;
+static void the_format_never_changes(void **) {
     idt_sealer *sealer = open_sealer("order", 0, 1);
     char text[IDT_SEALED_SIZE];
     assert_ok(idt_seal(sealer, 1042, text));
@@ -92,8 +91,7 @@ static void the_format_never_changes(void **state) {
     idt_sealer_close(sealer);
 }
 
-static void every_changed_character_is_refused(void **state) {
-    (void)state;
+static void every_changed_character_is_refused(void **) {
     idt_sealer *sealer = open_sealer("a", 0, 3);
     char text[IDT_SEALED_SIZE];
     uint64_t number;
@@ -110,8 +108,7 @@ static void every_changed_character_is_refused(void **state) {
     idt_sealer_close(sealer);
 }
 
-static void an_id_does_not_open_under_another_prefix(void **state) {
-    (void)state;
+static void an_id_does_not_open_under_another_prefix(void **) {
     idt_sealer *users = open_sealer("user", 0, 1), *posts = open_sealer("post", 0, 1);
     char text[IDT_SEALED_SIZE], renamed[IDT_SEALED_SIZE];
     uint64_t number;
@@ -123,8 +120,7 @@ static void an_id_does_not_open_under_another_prefix(void **state) {
     idt_sealer_close(posts);
 }
 
-static void old_ids_open_until_their_key_is_dropped(void **state) {
-    (void)state;
+static void old_ids_open_until_their_key_is_dropped(void **) {
     idt_sealer *first = open_sealer("", 2, 1), *rotated = open_sealer("", 0, 3),
                *pruned = open_sealer("", 0, 2);
     char old[IDT_SEALED_SIZE], fresh[IDT_SEALED_SIZE];
@@ -162,8 +158,7 @@ static void round_trips_together(void *sealer, size_t thread) {
     round_trips(sealer, thread);
 }
 
-static void threads_and_children_share_a_sealer(void **state) {
-    (void)state;
+static void threads_and_children_share_a_sealer(void **) {
     idt_sealer *sealer = open_sealer("post", 0, 2);
     pthread_barrier_init(&all_inside, NULL, 70);
     test_threads(70, round_trips_together, sealer);
@@ -176,8 +171,7 @@ static void threads_and_children_share_a_sealer(void **state) {
     idt_sealer_close(sealer);
 }
 
-static void close_wipes_the_keys(void **state) {
-    (void)state;
+static void close_wipes_the_keys(void **) {
     look_for_keys = true;
     idt_sealer *sealer = open_sealer("post", 0, 1);
     round_trips(sealer, 0);
@@ -189,8 +183,7 @@ static void close_wipes_the_keys(void **state) {
     assert_int_equal(keys_held() + keys_freed, 0);
 }
 
-static void a_failure_of_openssl_leaves_the_sealer_usable(void **state) {
-    (void)state;
+static void a_failure_of_openssl_leaves_the_sealer_usable(void **) {
     idt_sealer *sealer = open_sealer("post", 0, 1), *other;
     char text[IDT_SEALED_SIZE];
     refuse_memory = true;
@@ -203,16 +196,15 @@ static void a_failure_of_openssl_leaves_the_sealer_usable(void **state) {
     idt_sealer_close(sealer);
 }
 
-static void bad_arguments_name_their_cause(void **state) {
-    (void)state;
+static void bad_arguments_name_their_cause(void **) {
     idt_sealer *sealer;
     assert_fails(idt_sealer_open("Post", keys, 1, &sealer), IDT_ERR_ARGUMENT, "prefix");
     assert_fails(idt_sealer_open(NULL, keys, 1, &sealer), IDT_ERR_ARGUMENT, "prefix");
     assert_fails(idt_sealer_open("post", NULL, 1, &sealer), IDT_ERR_ARGUMENT, "keys is NULL");
     assert_fails(idt_sealer_open("post", keys, 0, &sealer), IDT_ERR_ARGUMENT, "key_count");
     assert_fails(idt_sealer_open("post", keys, 32, &sealer), IDT_ERR_ARGUMENT, "1 to 16 keys");
-    assert_fails(idt_sealer_open("post", (uint8_t[32]){0}, 1, &sealer), IDT_ERR_ARGUMENT, "all zeros");
-    assert_fails(idt_seal(sealer, 1, (char[91]){0}), IDT_ERR_ARGUMENT, "sealer is NULL");
+    assert_fails(idt_sealer_open("post", (uint8_t[32]){}, 1, &sealer), IDT_ERR_ARGUMENT, "all zeros");
+    assert_fails(idt_seal(sealer, 1, (char[91]){}), IDT_ERR_ARGUMENT, "sealer is NULL");
     assert_fails(idt_unseal(sealer, "", 0, &(uint64_t){0}, NULL), IDT_ERR_ARGUMENT, "sealer is NULL");
     idt_sealer_close(NULL);
 }

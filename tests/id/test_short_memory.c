@@ -37,7 +37,7 @@ typedef struct handles {
 } handles;
 
 static int open_all(uint32_t min_length, handles *all) {
-    *all = (handles){0};
+    *all = (handles){};
     idt_sqids_options sqids = {sizeof sqids, NULL, (const char *[]){"word", NULL}, min_length % 256};
     idt_hashids_options plain = {sizeof plain, "salt", NULL, NULL, min_length}, wide = plain;
     wide.alphabet = "0123456789éß€😀ab";
@@ -115,8 +115,7 @@ static void check_bounds(const handles *all, scheme which, const uint64_t *numbe
     assert_string_equal(exact, id);
 }
 
-static void no_call_leaves_its_buffers(void **state) {
-    (void)state;
+static void no_call_leaves_its_buffers(void **) {
     uint64_t seed = test_seed();
     for (uint32_t min_length = 0; min_length < 256; min_length += min_length < 50 ? 1 : 41) {
         handles all;
@@ -131,8 +130,7 @@ static void no_call_leaves_its_buffers(void **state) {
     }
 }
 
-static void without_memory_ids_stay_the_same_or_the_call_fails(void **state) {
-    (void)state;
+static void without_memory_ids_stay_the_same_or_the_call_fails(void **) {
     const uint32_t beyond_the_stack = 600;
     const uint64_t numbers[COUNT] = {1, 23456, UINT64_MAX};
     char wanted[SCHEMES][LONGEST], id[LONGEST];

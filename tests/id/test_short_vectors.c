@@ -17,7 +17,7 @@ typedef struct number_list {
 } number_list;
 
 static number_list read_numbers(const char *text) {
-    number_list list = {0};
+    number_list list = {};
     for (char *end; *text; text = end + (*end == ',')) {
         require(list.count < MOST);
         list.at[list.count++] = strtoull(text, &end, 10);
@@ -95,13 +95,11 @@ static void check_hashids(const vector_row *row) {
     idt_hashids_close(hashids);
 }
 
-static void sqids_vectors(void **state) {
-    (void)state;
+static void sqids_vectors(void **) {
     vectors_each("sqids.tsv", check_sqids);
 }
 
-static void hashids_vectors(void **state) {
-    (void)state;
+static void hashids_vectors(void **) {
     vectors_each("hashids.tsv", check_hashids);
 }
 

@@ -24,8 +24,7 @@ static uint64_t time_of(const idt_snowflake_layout *layout, uint64_t id) {
     return ms;
 }
 
-static void parts_survive_any_layout(void **state) {
-    (void)state;
+static void parts_survive_any_layout(void **) {
     uint64_t seed = test_seed();
     for (uint64_t round = test_scale(5000, 1000000); round--;) {
         idt_snowflake_layout layout = {sizeof layout,
@@ -66,8 +65,7 @@ static void parts_survive_any_layout(void **state) {
                  "63 bits");
 }
 
-static void every_preset_generates_rising_ids_of_its_worker(void **state) {
-    (void)state;
+static void every_preset_generates_rising_ids_of_its_worker(void **) {
     size_t presets = 0;
     for (const char *name; (name = idt_snowflake_preset_name(presets)); presets++) {
         idt_snowflake_layout layout = {.size = sizeof layout};
@@ -89,8 +87,7 @@ static void every_preset_generates_rising_ids_of_its_worker(void **state) {
                  IDT_ERR_ARGUMENT, "twitter, ");
 }
 
-static void ids_reach_javascript_as_text_or_in_53_bits(void **state) {
-    (void)state;
+static void ids_reach_javascript_as_text_or_in_53_bits(void **) {
     idt_snowflake_layout layout = {.size = sizeof layout};
     uint64_t id;
     char text[21];
@@ -110,8 +107,7 @@ static void check_decimal(uint64_t number) {
                 back == number);
 }
 
-static void decimal_text_agrees_with_printf(void **state) {
-    (void)state;
+static void decimal_text_agrees_with_printf(void **) {
     uint64_t seed = test_seed();
     for (uint64_t digits = 0, power = 1; digits < 20; digits++, power *= 10) {
         check_decimal(power - 1);
@@ -124,8 +120,7 @@ static void decimal_text_agrees_with_printf(void **state) {
     }
 }
 
-static void only_digits_that_fit_are_parsed(void **state) {
-    (void)state;
+static void only_digits_that_fit_are_parsed(void **) {
     uint64_t id;
     for (size_t place = 0; place < 19; place++)
         for (int character = 0; character < 256; character++) {
@@ -140,8 +135,7 @@ static void only_digits_that_fit_are_parsed(void **state) {
     assert_fails(idt_snowflake_parse("", 0, &id), IDT_ERR_PARSE, "1 to 20 digits");
 }
 
-static void text_comes_straight_from_the_generator(void **state) {
-    (void)state;
+static void text_comes_straight_from_the_generator(void **) {
     test_freeze_clock(TEST_MS);
     idt_snowflake *generator = open_private(1, NULL);
     const size_t count = 600, size = 21 * count;
@@ -161,8 +155,7 @@ static void text_comes_straight_from_the_generator(void **state) {
     assert_null(rest);
 }
 
-static void bad_options_are_refused_with_their_cause(void **state) {
-    (void)state;
+static void bad_options_are_refused_with_their_cause(void **) {
     static const struct {
         idt_snowflake_layout layout;
         const char *cause;
@@ -191,7 +184,7 @@ static void bad_options_are_refused_with_their_cause(void **state) {
     const int statuses[] = {idt_snowflake_open(0, NULL, NULL),
                             idt_snowflake_next(NULL, &id),
                             idt_snowflake_next(open_private(0, NULL), NULL),
-                            idt_snowflake_next_text(NULL, (char[21]){0}),
+                            idt_snowflake_next_text(NULL, (char[21]){}),
                             idt_snowflake_floor(NULL, TEST_MS, NULL),
                             idt_snowflake_parse(NULL, 1, &id),
                             idt_snowflake_preset(NULL, NULL)};
@@ -204,8 +197,7 @@ static uint64_t late_tick_ns(void *readings) {
     return (TEST_MS + (++*(unsigned *)readings > 4110)) * IDTI_NS_PER_MS;
 }
 
-static void the_4097th_id_of_a_millisecond_waits_for_a_later_time(void **state) {
-    (void)state;
+static void the_4097th_id_of_a_millisecond_waits_for_a_later_time(void **) {
     unsigned readings = 0;
     idt_set_clock(late_tick_ns, &readings);
     idt_snowflake *generator = open_private(3, NULL);
@@ -217,8 +209,7 @@ static void the_4097th_id_of_a_millisecond_waits_for_a_later_time(void **state) 
     assert_true(readings > 4110);
 }
 
-static void behind_the_clock_ticks_pass_no_faster_than_real_time(void **state) {
-    (void)state;
+static void behind_the_clock_ticks_pass_no_faster_than_real_time(void **) {
     uint64_t ids[4 * 21];
     test_freeze_clock(TEST_MS);
     assert_ok(idt_snowflake_next_many(open_private(0, &tiny), ids, 4));
@@ -230,8 +221,7 @@ static void behind_the_clock_ticks_pass_no_faster_than_real_time(void **state) {
         assert_int_equal(ids[i], (1000 + i / 4) << 6 | i % 4);
 }
 
-static void a_clock_that_could_repeat_an_id_is_an_error(void **state) {
-    (void)state;
+static void a_clock_that_could_repeat_an_id_is_an_error(void **) {
     uint64_t ids[5];
     test_freeze_clock(TEST_MS);
     idt_snowflake *generator = open_private(0, &tiny);
@@ -249,8 +239,7 @@ static void count_closes(void *closes) {
     ++*(int *)closes;
 }
 
-static void a_leased_generator_stays_within_its_terms(void **state) {
-    (void)state;
+static void a_leased_generator_stays_within_its_terms(void **) {
     idt_snowflake *generator;
     uint64_t id;
     int closes = 0;
@@ -296,8 +285,7 @@ static void grant_or_generate(void *generator, size_t index) {
         require(idt_snowflake_next(generator, &id) == IDT_ERR_LEASE || (id >> 34) % 16 == (id >> 30) % 16);
 }
 
-static void no_id_pairs_one_grants_worker_with_anothers_time(void **state) {
-    (void)state;
+static void no_id_pairs_one_grants_worker_with_anothers_time(void **) {
     test_freeze_clock(TEST_MS);
     static int closes;
     assert_ok(idti_snowflake_open_leased(&roomy, count_closes, &closes, &id_kinds_snowflake));
@@ -318,13 +306,11 @@ static void check_single_times(void *generator, size_t index) {
     }
 }
 
-static void a_lent_clock_ends_with_its_millisecond(void **state) {
-    (void)state;
+static void a_lent_clock_ends_with_its_millisecond(void **) {
     test_threads(2, check_single_times, open_private(0, &endless));
 }
 
-static void a_clock_that_is_behind_is_not_lent_past_the_lease(void **state) {
-    (void)state;
+static void a_clock_that_is_behind_is_not_lent_past_the_lease(void **) {
     static int closes;
     assert_ok(idti_snowflake_open_leased(&endless, count_closes, &closes, &id_kinds_snowflake));
     uint64_t start = test_wall_ms(), ahead = start + 60000, id;

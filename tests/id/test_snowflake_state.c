@@ -21,8 +21,7 @@ enum {
 static idt_snowflake_layout layout = {sizeof layout, 0, 1, 41, 10, 12, 0};
 static char host_path[IDTI_HOST_PATH_SIZE];
 
-static int choose_layout(void **state) {
-    (void)state;
+static int choose_layout(void **) {
     uint32_t salt;
     require(idti_random_bytes(&salt, sizeof salt) == IDT_OK);
     layout.epoch_ms = 1500000000000 + salt;
@@ -86,8 +85,7 @@ static void reboot(const char *path) {
     idti_boot_id_replace(boot_id);
 }
 
-static void handles_that_share_the_host_or_a_file_share_the_sequence(void **state) {
-    (void)state;
+static void handles_that_share_the_host_or_a_file_share_the_sequence(void **) {
     const char *path = test_path("state"), *other_path = test_path("state");
     const struct {
         const char *path;
@@ -112,8 +110,7 @@ static int ascending(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static void processes_that_open_one_worker_at_once_repeat_nothing(void **state) {
-    (void)state;
+static void processes_that_open_one_worker_at_once_repeat_nothing(void **) {
     enum {
         PROCESSES = 4
     };
@@ -140,8 +137,7 @@ static void processes_that_open_one_worker_at_once_repeat_nothing(void **state) 
     munmap(ids, size);
 }
 
-static void a_restart_behind_the_clock_repeats_nothing(void **state) {
-    (void)state;
+static void a_restart_behind_the_clock_repeats_nothing(void **) {
     test_freeze_clock(TEST_MS + 11000);
     pid_t child = test_fork();
     if (!child) {
@@ -155,16 +151,14 @@ static void a_restart_behind_the_clock_repeats_nothing(void **state) {
     assert_int_equal(run_once(NULL, 0), killed_id + 1);
 }
 
-static void a_quick_restart_without_state_repeats_nothing(void **state) {
-    (void)state;
+static void a_quick_restart_without_state_repeats_nothing(void **) {
     for (uint64_t round = 0, last = 0, id; round < 40; round++, last = id) {
         unlink(host_path);
         assert_true((id = run_once(NULL, round / 20 ? IDT_SNOWFLAKE_PRIVATE : 0)) > last);
     }
 }
 
-static void a_path_carries_the_sequence_over_reboots_and_new_containers(void **state) {
-    (void)state;
+static void a_path_carries_the_sequence_over_reboots_and_new_containers(void **) {
     const char *path = test_path("state");
     uint64_t seed = test_seed(), last = 0;
     test_freeze_clock(TEST_MS);
@@ -182,8 +176,7 @@ static void a_path_carries_the_sequence_over_reboots_and_new_containers(void **s
     }
 }
 
-static void after_a_quick_reboot_open_waits_so_that_times_stay_honest(void **state) {
-    (void)state;
+static void after_a_quick_reboot_open_waits_so_that_times_stay_honest(void **) {
     const char *path = test_path("state");
     test_freeze_clock(test_wall_ms() - 1900); /* leaves the ceiling a tenth of a second ahead */
     uint64_t before = run_once(path, 0);
@@ -201,8 +194,7 @@ static const uint8_t version_1[FILE_SIZE] = {
     [64] = 0x42, [72] = 0xb9, 0x0b, [80] = 0xb9, 0x0b, [128] = 0x00, 0x80, 0x3e};
 /* clang-format on */
 
-static void the_file_format_is_pinned(void **state) {
-    (void)state;
+static void the_file_format_is_pinned(void **) {
     const char *path = test_path("state");
     uint8_t bytes[FILE_SIZE + 1];
     struct stat file;
@@ -222,8 +214,7 @@ static void the_file_format_is_pinned(void **state) {
     assert_string_equal(name, wanted);
 }
 
-static void a_file_that_does_not_fit_is_refused_and_left_alone(void **state) {
-    (void)state;
+static void a_file_that_does_not_fit_is_refused_and_left_alone(void **) {
     static const struct {
         size_t changed_byte, length;
         const char *cause;
@@ -256,8 +247,7 @@ static void a_file_that_does_not_fit_is_refused_and_left_alone(void **state) {
     assert_fails(try_open(test_path("missing/state"), 0, &generator), IDT_ERR_SYSTEM, "missing/state");
 }
 
-static void options_as_first_released_are_accepted(void **state) {
-    (void)state;
+static void options_as_first_released_are_accepted(void **) {
     struct {
         size_t size;
         const char *path;
@@ -269,8 +259,7 @@ static void options_as_first_released_are_accepted(void **state) {
                  "belongs to worker 7");
 }
 
-static void host_state_that_others_could_change_is_refused(void **state) {
-    (void)state;
+static void host_state_that_others_could_change_is_refused(void **) {
     idt_snowflake *generator;
     run_once(NULL, 0);
     assert_int_equal(chmod(host_path, 0666), 0);
@@ -282,8 +271,7 @@ static void host_state_that_others_could_change_is_refused(void **state) {
     assert_fails(try_open(NULL, 0, &generator), IDT_ERR_FILE, "not a regular file");
 }
 
-static void host_state_that_was_removed_under_a_user_is_not_made_again(void **state) {
-    (void)state;
+static void host_state_that_was_removed_under_a_user_is_not_made_again(void **) {
     idt_snowflake *first = open_with(NULL, 0), *second;
     assert_int_equal(unlink(host_path), 0);
     assert_fails(try_open(NULL, 0, &second), IDT_ERR_FILE, "removed while in use");

@@ -32,8 +32,7 @@ static void expect_id(const idt_sqids_options *options, uint64_t number, const c
     idt_sqids_close(sqids);
 }
 
-static void the_default_blocklist_applies_unless_replaced(void **state) {
-    (void)state;
+static void the_default_blocklist_applies_unless_replaced(void **) {
     assert_int_equal(COUNT_OF(default_words), 560 + 1);
     expect_id(NULL, 4572721, "JExTR");
     expect_id(OPTIONS(.blocklist = (const char *[]){NULL}), 4572721, "aho1e");
@@ -44,15 +43,13 @@ static void the_default_blocklist_applies_unless_replaced(void **state) {
     expect_id(OPTIONS(.min_length = 10), 13821, "lz1ZiGAYKI");
 }
 
-static void a_word_inside_the_start_of_another_is_found(void **state) {
-    (void)state;
+static void a_word_inside_the_start_of_another_is_found(void **) {
     idt_sqids *sqids = open_sqids(OPTIONS(.blocklist = WORDS("ikvoxhz", "kvox")));
     assert_fails(idt_sqids_decode_one(sqids, "eIkvoXH40Lmd", 12, &(uint64_t){0}), IDT_ERR_PARSE, "options");
     idt_sqids_close(sqids);
 }
 
-static void overflow_is_an_error(void **state) {
-    (void)state;
+static void overflow_is_an_error(void **) {
     expect_id(NULL, UINT64_MAX, "eIkvoXH40Lmd");
     idt_sqids *sqids = open_sqids(NULL);
     uint64_t number;
@@ -65,8 +62,7 @@ static void overflow_is_an_error(void **state) {
     idt_sqids_close(sqids);
 }
 
-static void decode_one_refuses_every_alias(void **state) {
-    (void)state;
+static void decode_one_refuses_every_alias(void **) {
     idt_sqids *sqids = open_sqids(NULL);
     uint64_t numbers[4], number;
     size_t count;
@@ -142,8 +138,7 @@ static void compare_with_the_model(const idt_sqids *sqids, const idt_sqids_optio
     }
 }
 
-static void random_options_agree_with_the_model(void **state) {
-    (void)state;
+static void random_options_agree_with_the_model(void **) {
     static const char *const small_alphabets[] = {"abc", "aAbB1", "xyz01", "0123456789abcdef"};
     uint64_t seed = test_seed();
     for (uint64_t round = test_scale(200, 10000); round--;) {
@@ -170,8 +165,7 @@ static void random_options_agree_with_the_model(void **state) {
 }
 
 /* Each word at the start, in the middle and at the end of a text whose numbers may encode to it again. */
-static void every_default_word_is_blocked_as_specified(void **state) {
-    (void)state;
+static void every_default_word_is_blocked_as_specified(void **) {
     idt_sqids *sqids = open_sqids(NULL);
     idt_sqids_options *options = OPTIONS(.alphabet = letters_and_digits, .blocklist = default_words);
     idt_sqids *unblocked = open_sqids(OPTIONS(.blocklist = (const char *[]){NULL}));
@@ -206,8 +200,7 @@ static void round_trip(void *sqids, size_t thread) {
     }
 }
 
-static void threads_share_a_new_handle(void **state) {
-    (void)state;
+static void threads_share_a_new_handle(void **) {
     for (int round = 0; round < 10; round++) {
         idt_sqids *sqids = open_sqids(NULL);
         test_threads(4, round_trip, sqids);
@@ -215,8 +208,7 @@ static void threads_share_a_new_handle(void **state) {
     }
 }
 
-static void batches_match_single_calls(void **state) {
-    (void)state;
+static void batches_match_single_calls(void **) {
     idt_sqids *sqids = open_sqids(NULL);
     const uint64_t numbers[] = {0, 4572721, UINT64_MAX};
     uint64_t back[3];
@@ -244,8 +236,7 @@ static int ascending(const void *a, const void *b) {
     return *(const char *)a - *(const char *)b;
 }
 
-static void a_secret_orders_the_alphabet_for_good(void **state) {
-    (void)state;
+static void a_secret_orders_the_alphabet_for_good(void **) {
     char one[IDT_SQIDS_ALPHABET_SIZE], other[IDT_SQIDS_ALPHABET_SIZE];
     assert_ok(idt_sqids_shuffle_alphabet(NULL, "secret", 6, one));
     assert_string_equal(one, "KmFHPy6quAn28ZzGwcEf4ObxilCU53JtQ9IoaYVesTdhRMXkv17LjBS0DgNWrp");
@@ -258,8 +249,7 @@ static void a_secret_orders_the_alphabet_for_good(void **state) {
     assert_fails(idt_sqids_shuffle_alphabet("abca", "x", 1, one), IDT_ERR_ARGUMENT, "repeats 'a'");
 }
 
-static void bad_arguments_name_their_cause(void **state) {
-    (void)state;
+static void bad_arguments_name_their_cause(void **) {
     idt_sqids *sqids;
     assert_fails(idt_sqids_open(NULL, NULL), IDT_ERR_ARGUMENT, "sqids is NULL");
     assert_fails(idt_sqids_open(OPTIONS(.alphabet = "ab"), &sqids), IDT_ERR_ARGUMENT, "at least 3");

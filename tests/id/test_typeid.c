@@ -25,8 +25,7 @@ static int parse(const scheme *kind, const char *prefix, const char *text, uint8
     return kind->parse(prefix, test_guarded_text(text), strlen(text), id);
 }
 
-static void prefixes_follow_the_specifications_pattern(void **state) {
-    (void)state;
+static void prefixes_follow_the_specifications_pattern(void **) {
     regex_t pattern;
     assert_int_equal(regcomp(&pattern, "^([a-z]([a-z_]{0,61}[a-z])?)?$", REG_EXTENDED | REG_NOSUB), 0);
     uint64_t seed = test_seed();
@@ -55,8 +54,7 @@ static void prefixes_follow_the_specifications_pattern(void **state) {
     regfree(&pattern);
 }
 
-static void only_the_expected_prefix_is_accepted(void **state) {
-    (void)state;
+static void only_the_expected_prefix_is_accepted(void **) {
     static const char *const cases[][3] = {
         {"post", "user_", "the prefix is \"user\", not \"post\""},
         {"post", "posts_", "is \"posts\""},
@@ -72,7 +70,7 @@ static void only_the_expected_prefix_is_accepted(void **state) {
     };
     for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
         char text[64];
-        uint8_t id[16] = {0};
+        uint8_t id[16] = {};
         snprintf(text, sizeof text, "%s%s", cases[i / 2][1], schemes[i % 2].suffix);
         assert_fails(parse(&schemes[i % 2], cases[i / 2][0], text, id), IDT_ERR_PARSE, cases[i / 2][2]);
         assert_true(idt_uuid_is_nil(id));
@@ -83,8 +81,7 @@ static void only_the_expected_prefix_is_accepted(void **state) {
                  "character 2");
 }
 
-static void a_typeid_has_one_spelling_and_a_ulid_many(void **state) {
-    (void)state;
+static void a_typeid_has_one_spelling_and_a_ulid_many(void **) {
     uint8_t id[16];
     static const char *const spellings[] = {"post_01H455VB4PEX5VSKNK084SN02Q",
                                             "post_olh455vb4pex5vsknk084sn02q"};
@@ -97,8 +94,7 @@ static void a_typeid_has_one_spelling_and_a_ulid_many(void **state) {
     }
 }
 
-static void batches_fill_their_buffer_exactly_with_any_prefix(void **state) {
-    (void)state;
+static void batches_fill_their_buffer_exactly_with_any_prefix(void **) {
     enum {
         COUNT = 131
     };
@@ -122,9 +118,8 @@ static void batches_fill_their_buffer_exactly_with_any_prefix(void **state) {
     }
 }
 
-static void null_is_an_error(void **state) {
-    (void)state;
-    uint8_t id[16] = {0};
+static void null_is_an_error(void **) {
+    uint8_t id[16] = {};
     char text[91] = "";
     for (const scheme *kind = schemes; kind < schemes + 2; kind++) {
         const int statuses[] = {kind->make(NULL, text),

@@ -12,8 +12,7 @@ static void assert_text(const uint8_t *id, const char *wanted) {
     assert_string_equal(text, wanted);
 }
 
-static void ulids_are_read_as_people_type_them(void **state) {
-    (void)state;
+static void ulids_are_read_as_people_type_them(void **) {
     uint8_t id[16];
     uint64_t ms;
     assert_ok(parse("01bx73kc0tnh409rtfd1jxkmO0", id));
@@ -23,8 +22,7 @@ static void ulids_are_read_as_people_type_them(void **state) {
     assert_text(id, "01111001111001111001111001");
 }
 
-static void everything_else_is_refused_with_its_cause(void **state) {
-    (void)state;
+static void everything_else_is_refused_with_its_cause(void **) {
     static const char *const cases[][2] = {
         {"80000000000000000000000000", "above the maximum"},
         {"ZZZZZZZZZZZZZZZZZZZZZZZZZZ", "above the maximum"},
@@ -35,14 +33,13 @@ static void everything_else_is_refused_with_its_cause(void **state) {
         {"", "has 0"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        uint8_t id[16] = {0};
+        uint8_t id[16] = {};
         assert_fails(parse(cases[i][0], id), IDT_ERR_PARSE, cases[i][1]);
         assert_true(idt_uuid_is_nil(id));
     }
 }
 
-static void ids_for_a_time_leave_the_generator_alone(void **state) {
-    (void)state;
+static void ids_for_a_time_leave_the_generator_alone(void **) {
     const uint64_t last_ms = (UINT64_C(1) << 48) - 1;
     uint8_t id[16], other[16];
     uint64_t ms;
@@ -64,12 +61,11 @@ static void ids_for_a_time_leave_the_generator_alone(void **state) {
     assert_text(id, text);
 }
 
-static void a_batch_of_text_can_be_an_array_of_strings(void **state) {
-    (void)state;
+static void a_batch_of_text_can_be_an_array_of_strings(void **) {
     enum {
         COUNT = 300
     };
-    char(*texts)[27] = test_guarded(1, (size_t)COUNT * 27, true), again[COUNT][27];
+    char (*texts)[27] = test_guarded(1, (size_t)COUNT * 27, true), again[COUNT][27];
     uint8_t ids[COUNT][16];
     size_t length, parsed;
     assert_ok(idt_ulid_text_many(COUNT, '\0', (char *)texts, sizeof again, &length));
@@ -87,9 +83,8 @@ static void a_batch_of_text_can_be_an_array_of_strings(void **state) {
     assert_int_equal(parsed, 200);
 }
 
-static void null_is_an_error_or_does_nothing(void **state) {
-    (void)state;
-    uint8_t id[16] = {0};
+static void null_is_an_error_or_does_nothing(void **) {
+    uint8_t id[16] = {};
     char text[27] = "";
     const int statuses[] = {idt_ulid(NULL),
                             idt_ulid_many(NULL, 1),

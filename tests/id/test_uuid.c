@@ -11,8 +11,7 @@ static int parse(const char *text, uint8_t *id) {
     return idt_uuid_parse(test_guarded_text(text), strlen(text), id);
 }
 
-static void text_agrees_with_libuuid(void **state) {
-    (void)state;
+static void text_agrees_with_libuuid(void **) {
     uint64_t seed = test_seed();
     for (uint64_t round = test_scale(5000, 2000000); round--;) {
         uuid_t id, ours, theirs;
@@ -31,15 +30,14 @@ static void text_agrees_with_libuuid(void **state) {
     }
 }
 
-static void uuids_are_read_as_people_paste_them(void **state) {
-    (void)state;
+static void uuids_are_read_as_people_paste_them(void **) {
     static const char *const bodies[] = {example, "017F22E2-79B0-7CC3-98C4-DC0C0C07398F",
                                          "017f22e279b07cc398c4dc0c0c07398f",
                                          "017F22E279B07CC398C4dc0c0c07398F"};
     static const char *const wrappers[][2] = {{"", ""}, {"{", "}"}, {"urn:uuid:", ""}, {"URN:UUID:", ""}};
     for (size_t i = 0; i < COUNT_OF(bodies) * COUNT_OF(wrappers); i++) {
         char text[64];
-        uint8_t id[16] = {0};
+        uint8_t id[16] = {};
         size_t length = (size_t)snprintf(text, sizeof text, "%s%s%s", wrappers[i % 4][0], bodies[i / 4],
                                          wrappers[i % 4][1]);
         assert_ok(parse(text, id));
@@ -51,8 +49,7 @@ static void uuids_are_read_as_people_paste_them(void **state) {
     }
 }
 
-static void everything_else_is_refused_with_its_cause(void **state) {
-    (void)state;
+static void everything_else_is_refused_with_its_cause(void **) {
     static const char *const cases[][2] = {
         {"017f22e2-79b0-7cc3-98c4-dc0c0c07398g", "character 36 of the ID is 'g'"},
         {"017f22e2-79b0-7cc3-98c4\ndc0c0c07398f", "character 24 of the ID is the byte 0x0a, not a hyphen"},
@@ -66,21 +63,20 @@ static void everything_else_is_refused_with_its_cause(void **state) {
         {"urn:guid:017f22e2-79b0-7cc3-98c4-dc0c0c07398f", "not 45"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        uint8_t id[16] = {0};
+        uint8_t id[16] = {};
         assert_fails(parse(cases[i][0], id), IDT_ERR_PARSE, cases[i][1]);
         assert_true(idt_uuid_is_nil(id));
     }
 }
 
-static void generated_uuids_have_their_version_and_variant(void **state) {
-    (void)state;
+static void generated_uuids_have_their_version_and_variant(void **) {
     enum {
         COUNT = 1500
     }; /* more than a pool of random bytes makes */
     static uint8_t ids[2][COUNT][16];
     assert_true(idt_uuid4(ids[0][0]) == IDT_OK && idt_uuid4_many(ids[0][1], COUNT - 1) == IDT_OK);
     assert_true(idt_uuid7(ids[1][0]) == IDT_OK && idt_uuid7_many(ids[1][1], COUNT - 1) == IDT_OK);
-    uint8_t varied[16] = {0};
+    uint8_t varied[16] = {};
     for (size_t i = 0; i < COUNT; i++) {
         assert_true(uuid_type(ids[0][i]) == 4 && uuid_variant(ids[0][i]) == UUID_VARIANT_DCE);
         assert_true(uuid_type(ids[1][i]) == 7 && uuid_variant(ids[1][i]) == UUID_VARIANT_DCE);
@@ -94,8 +90,7 @@ static void generated_uuids_have_their_version_and_variant(void **state) {
     assert_true(idt_uuid7_text(text) == IDT_OK && uuid_type(test_uuid(text)) == 7);
 }
 
-static void batches_of_text_fill_their_buffer_exactly(void **state) {
-    (void)state;
+static void batches_of_text_fill_their_buffer_exactly(void **) {
     static const size_t counts[] = {1, 2, 128, 129, 1000};
     for (size_t i = 0; i < 2 * COUNT_OF(counts); i++) {
         size_t count = counts[i / 2], size = count * 37, length, parsed;
@@ -119,11 +114,10 @@ static void batches_of_text_fill_their_buffer_exactly(void **state) {
     assert_true(idt_uuid7_text_many(0, ',', text, 1, NULL) == IDT_OK && *text == '\0');
     assert_fails(idt_uuid7_text_many(SIZE_MAX / 37 + 1, ',', text, SIZE_MAX, NULL), IDT_ERR_BUFFER,
                  "do not fit");
-    assert_fails(idt_uuid_parse_many(example, 32, 1, (uint8_t[16]){0}, NULL), IDT_ERR_ARGUMENT, "stride");
+    assert_fails(idt_uuid_parse_many(example, 32, 1, (uint8_t[16]){}, NULL), IDT_ERR_ARGUMENT, "stride");
 }
 
-static void an_id_for_a_time_has_that_time_and_lies_between_its_bounds(void **state) {
-    (void)state;
+static void an_id_for_a_time_has_that_time_and_lies_between_its_bounds(void **) {
     uint8_t id[16], other[16], floor[16], ceiling[16];
     char text[37];
     assert_ok(idt_uuid7_at(1718150400000, id));
@@ -150,8 +144,7 @@ static void an_id_for_a_time_has_that_time_and_lies_between_its_bounds(void **st
     assert_in_range(found, before, test_wall_ms());
 }
 
-static void the_time_inside_agrees_with_libuuid(void **state) {
-    (void)state;
+static void the_time_inside_agrees_with_libuuid(void **) {
     uint64_t seed = test_seed(), found;
     for (int round = 0; round < 1000; round++) {
         uuid_t id;
@@ -173,8 +166,7 @@ static void the_time_inside_agrees_with_libuuid(void **state) {
                  "version 1, 6 and 7");
 }
 
-static void names_map_to_the_same_uuid_everywhere(void **state) {
-    (void)state;
+static void names_map_to_the_same_uuid_everywhere(void **) {
     uint8_t dns[16], id[16];
     assert_ok(idt_uuid_namespace("DNS", dns));
     assert_ok(idt_uuid5(dns, test_guarded_text("www.example.com"), 15, id));
@@ -189,8 +181,7 @@ static void names_map_to_the_same_uuid_everywhere(void **state) {
     assert_fails(idt_uuid_namespace("ldap", id), IDT_ERR_ARGUMENT, "dns, url");
 }
 
-static void nil_max_and_other_variants_have_no_version(void **state) {
-    (void)state;
+static void nil_max_and_other_variants_have_no_version(void **) {
     uint8_t id[16];
     for (size_t byte = 0; byte < 16; byte++) {
         idt_uuid_nil(id);
@@ -205,8 +196,7 @@ static void nil_max_and_other_variants_have_no_version(void **state) {
     assert_int_equal(idt_uuid_version(test_uuid("0110c853-1d09-52d8-d73e-1194e95b5f19")), 0);
 }
 
-static void guid_bytes_reverse_the_first_three_groups(void **state) {
-    (void)state;
+static void guid_bytes_reverse_the_first_three_groups(void **) {
     uint8_t guid[16];
     idt_uuid_to_guid(test_uuid(example), guid);
     assert_memory_equal(guid, test_uuid("e2227f01-b079-c37c-98c4-dc0c0c07398f"), 16);
@@ -214,9 +204,8 @@ static void guid_bytes_reverse_the_first_three_groups(void **state) {
     assert_memory_equal(guid, test_uuid(example), 16);
 }
 
-static void null_is_an_error_or_does_nothing(void **state) {
-    (void)state;
-    uint8_t id[16] = {0};
+static void null_is_an_error_or_does_nothing(void **) {
+    uint8_t id[16] = {};
     char text[37] = "";
     uint64_t ms;
     const int statuses[] = {idt_uuid4(NULL),

@@ -43,13 +43,11 @@ static void check_ulid(const vector_row *row) {
     assert_int_equal(unix_ms, vector_number(row, "unix_ms"));
 }
 
-static void typeid_cases(void **state) {
-    (void)state;
+static void typeid_cases(void **) {
     vectors_each("typeid-cases.tsv", check_typeid);
 }
 
-static void ulid_cases(void **state) {
-    (void)state;
+static void ulid_cases(void **) {
     vectors_each("ulid-cases.tsv", check_ulid);
 }
 

@@ -5,10 +5,9 @@ NPM_INSTALLED := $(NPM_DIR)/installed
 NODE := NODE_PATH=$(abspath $(NPM_DIR))/node_modules node
 
 $(NPM_INSTALLED): tests/npm/package.json
-	@command -v npm >/dev/null || .ci/need npm
 	@mkdir -p $(@D)
 	cp $< $(@D)
-	npm install --loglevel error --no-audit --no-fund --prefix $(@D)
+	npm install --loglevel error --no-audit --no-fund --engine-strict --prefix $(@D)
 	@touch $@
 
 .PHONY: test-npm

@@ -73,5 +73,5 @@ int getcontext(void) {
     errno = ENOSYS;
     return -1;
 }
-int setcontext(void) __attribute__((alias("getcontext")));
-int makecontext(void) __attribute__((alias("getcontext")));
+[[gnu::alias("getcontext")]] int setcontext(void);
+[[gnu::alias("getcontext")]] int makecontext(void);

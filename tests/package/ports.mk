@@ -5,6 +5,9 @@ ARM_ROOT := $(abspath $(BUILD))/aarch64-root
 PORT_CFLAGS := -O2 -Werror
 PORT_TESTS := $(filter-out $(addprefix %/,$(LEAVE_OUT)),$(TESTS))
 
+# musl-gcc would otherwise wrap the compiler that Debian built musl with.
+export REALGCC := gcc
+
 # qemu keeps a record of every page that was ever mapped. So its memory is capped, and the sweep that opens
 # thousands of counters is left out.
 QEMU := prlimit --data=4000000000 qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu
@@ -19,8 +22,8 @@ $(BUILD)/unload: $(BUILD)/obj/static/tests/package/unload.o
 	$(LINK) -o $@ $^ -Wl,--disable-new-dtags,-rpath,$(abspath $(BUILD)) $(LDLIBS)
 
 test-clang: ## run the quick tests built by clang
-	@.ci/need clang
-	@$(MAKE) test-port BUILD=$(BUILD)/clang CC=clang CFLAGS='$(PORT_CFLAGS)'
+	@.ci/need clang-22
+	@$(MAKE) test-port BUILD=$(BUILD)/clang CC=clang-22 CFLAGS='$(PORT_CFLAGS)'
 
 test-musl: $(MUSL_ROOT)/ready ## run the quick tests on musl
 	@PKG_CONFIG_LIBDIR=$(MUSL_ROOT)/lib/pkgconfig \
@@ -31,7 +34,8 @@ test-musl: $(MUSL_ROOT)/ready ## run the quick tests on musl
 test-aarch64: $(ARM_ROOT)/ready ## cross-build for AArch64 and run the quick tests under qemu
 	@PKG_CONFIG_LIBDIR=$(ARM_ROOT)/lib/pkgconfig \
 	    RUNNER='$(QEMU) -E LD_LIBRARY_PATH=$(ARM_ROOT)/lib' LEAVE_OUT='$(TOO_LARGE_FOR_QEMU)' \
-	    $(MAKE) test-port BUILD=$(BUILD)/aarch64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
+	    $(MAKE) test-port BUILD=$(BUILD)/aarch64 CC='clang-22 --target=aarch64-linux-gnu' \
+	    AR=aarch64-linux-gnu-ar \
 	    CFLAGS='$(PORT_CFLAGS)' CPPFLAGS='-isystem $(ARM_ROOT)/include' \
 	    LDFLAGS='-L$(ARM_ROOT)/lib -Wl,-rpath-link,$(ARM_ROOT)/lib'
 

@@ -13,7 +13,7 @@
 #include <idtally/sqlite.h>
 
 #define require(condition) ((condition) ? (void)0 : fail(#condition))
-#define LOADED(function) ((__typeof__(function) *)find(#function))
+#define LOADED(function) ((typeof(function) *)find(#function))
 
 enum {
     THREADS = 4,
@@ -25,7 +25,7 @@ static void *library;
 static idt_counter *counter;
 static pthread_barrier_t step;
 
-static _Noreturn void fail(const char *what) {
+[[noreturn]] static void fail(const char *what) {
     fprintf(stderr, "unload: failed: %s\n", what);
     exit(1);
 }
@@ -45,7 +45,7 @@ static void load(const char *path) {
 
 static void *use_library(void *unused) {
     pthread_barrier_wait(&step);
-    uint8_t before[16] = {0}, id[16];
+    uint8_t before[16] = {}, id[16];
     for (int i = 0; i < VIEWS; i++) {
         require(LOADED(idt_uuid7)(id) == IDT_OK && memcmp(before, id, sizeof id) < 0);
         memcpy(before, id, sizeof id);

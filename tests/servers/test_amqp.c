@@ -18,8 +18,7 @@ static void await_applied(idt_amqp_relay *relay, uint64_t messages) {
         assert_int_equal(test_relay_next(relay), IDT_RELAY_APPLIED);
 }
 
-static void batches_of_every_kind_arrive_once(void **state) {
-    (void)state;
+static void batches_of_every_kind_arrive_once(void **) {
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind++) {
         test_queue queue = open_queue("", kind);
         size_t count = test_scale(12000, 300000);
@@ -43,8 +42,7 @@ static void batches_of_every_kind_arrive_once(void **state) {
     }
 }
 
-static void an_exchange_spreads_keys_over_queues_that_may_change(void **state) {
-    (void)state;
+static void an_exchange_spreads_keys_over_queues_that_may_change(void **) {
     char exchange[64], other_url[400];
     snprintf(exchange, sizeof exchange, "exchange=%s", test_new_name());
     test_queue queue = open_queue(exchange, IDT_KEY_NUMBER);
@@ -71,8 +69,7 @@ static void an_exchange_spreads_keys_over_queues_that_may_change(void **state) {
     test_queue_close(&queue);
 }
 
-static void a_full_queue_fails_the_flush(void **state) {
-    (void)state;
+static void a_full_queue_fails_the_flush(void **) {
     test_queue queue = open_queue("", IDT_KEY_NUMBER);
     amqp_table_entry_t limits[] = {{amqp_cstring_bytes("x-max-length"), {AMQP_FIELD_KIND_I32, {.i32 = 1}}},
                                    text_argument("x-overflow", "reject-publish")};
@@ -86,8 +83,7 @@ static void a_full_queue_fails_the_flush(void **state) {
     test_queue_close(&queue);
 }
 
-static void messages_of_a_relay_that_died_come_later_and_count(void **state) {
-    (void)state;
+static void messages_of_a_relay_that_died_come_later_and_count(void **) {
     test_queue queue = open_queue("", IDT_KEY_NUMBER);
     idt_amqp_relay *first = test_relay_open(queue.url, queue.final, 2);
     idt_batch *batch = test_run_batch(test_first_label(), IDT_KEY_NUMBER, 1, 1);
@@ -116,8 +112,7 @@ static int apply_unless_down(void *context, const idt_store_part *part, uint64_t
     return idt_store_apply_part(final, part, rejects) ? IDT_ERR_STORE : IDT_STORE_DONE;
 }
 
-static void a_message_is_held_while_the_store_is_down(void **state) {
-    (void)state;
+static void a_message_is_held_while_the_store_is_down(void **) {
     test_queue queue = open_queue("", IDT_KEY_NUMBER);
     amqp_table_entry_t quorum[] = {
         text_argument("x-queue-type", "quorum"),
@@ -146,8 +141,7 @@ static void a_message_is_held_while_the_store_is_down(void **state) {
     test_queue_close(&queue);
 }
 
-static void what_the_store_cannot_take_is_set_aside_whole(void **state) {
-    (void)state;
+static void what_the_store_cannot_take_is_set_aside_whole(void **) {
     test_queue queue = open_queue("", IDT_KEY_NUMBER);
     idt_amqp_relay *relay = test_relay_open(queue.url, queue.final, 0);
     store_subject subject = {.url = queue.url, .open = idt_amqp_open};
@@ -185,8 +179,7 @@ static void what_the_store_cannot_take_is_set_aside_whole(void **state) {
     test_queue_close(&queue);
 }
 
-static void a_deleted_queue_is_noticed_and_made_again(void **state) {
-    (void)state;
+static void a_deleted_queue_is_noticed_and_made_again(void **) {
     test_queue queue = open_queue("", IDT_KEY_NUMBER);
     idt_amqp_relay *relay = test_relay_open(queue.url, queue.final, 0);
     assert_ok(test_apply_one(queue.publisher, 1, 1));
@@ -201,11 +194,10 @@ static void a_deleted_queue_is_noticed_and_made_again(void **state) {
     test_queue_close(&queue);
 }
 
-static void tls_connections_outlive_a_child_that_closes_them(void **state) {
-    (void)state;
+static void tls_connections_outlive_a_child_that_closes_them(void **) {
     char authority[200];
     snprintf(authority, sizeof authority, "cacert=%s", getenv("IDT_TLS_CA"));
-    test_queue queue = test_queue_open(test_server_url("rabbitmq_tls"), authority, (idt_store_options){0});
+    test_queue queue = test_queue_open(test_server_url("rabbitmq_tls"), authority, (idt_store_options){});
     idt_amqp_relay *relay = test_relay_open(queue.url, queue.final, 0);
     assert_ok(test_apply_one(queue.publisher, 1, 1));
     pid_t child = test_fork();
@@ -229,14 +221,13 @@ static void tls_connections_outlive_a_child_that_closes_them(void **state) {
 
 static void assert_refused(const char *url, const char *cause) {
     idt_store *store =
-        store_subject_open(&(store_subject){.url = url, .open = idt_amqp_open}, (idt_store_options){0});
+        store_subject_open(&(store_subject){.url = url, .open = idt_amqp_open}, (idt_store_options){});
     assert_fails(test_apply_one(store, 1, 1), IDT_ERR_STORE, cause);
     assert_null(strstr(idt_last_error(), "w0rd"));
     idt_store_close(store);
 }
 
-static void a_wrong_password_or_certificate_is_refused(void **state) {
-    (void)state;
+static void a_wrong_password_or_certificate_is_refused(void **) {
     const char *plain = test_server_url("rabbitmq"), *tls = test_server_url("rabbitmq_tls");
     if (!plain)
         skip();
@@ -254,8 +245,7 @@ static void a_wrong_password_or_certificate_is_refused(void **state) {
     assert_refused(url, "hostname");
 }
 
-static void each_allocation_may_fail(void **state) {
-    (void)state;
+static void each_allocation_may_fail(void **) {
     test_queue queue = open_queue("", IDT_KEY_NUMBER);
     idt_batch *batch = test_run_batch(test_first_label(), IDT_KEY_NUMBER, 500, 1);
     for (long allowed = 0, status = 1; status; allowed++) {

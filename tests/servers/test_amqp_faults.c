@@ -31,10 +31,9 @@ static void assert_exact(test_queue *queue, size_t count, int64_t total) {
     assert_int_equal(test_count_rejects(queue->final, 0), 0);
 }
 
-static void a_lost_confirm_or_acknowledgement_doubles_nothing(void **state) {
-    (void)state;
+static void a_lost_confirm_or_acknowledgement_doubles_nothing(void **) {
     test_proxy *proxy = test_proxy_open(broker_url());
-    test_queue queue = test_queue_open(test_proxy_url(proxy), "", (idt_store_options){0});
+    test_queue queue = test_queue_open(test_proxy_url(proxy), "", (idt_store_options){});
     idt_batch *batch = test_run_batch(test_first_label(), IDT_KEY_NUMBER, 100, 1);
     assert_ok(idt_store_apply(queue.publisher, batch));
     for (test_cut when = TEST_CUT_BEFORE; when <= TEST_CUT_LATE; when++) {
@@ -58,10 +57,9 @@ static void a_lost_confirm_or_acknowledgement_doubles_nothing(void **state) {
 }
 
 /* The crash that this guards against loses only one new queue in twelve, so the order is what is tested. */
-static void a_new_queue_gets_no_message_until_the_broker_has_synced_it(void **state) {
-    (void)state;
+static void a_new_queue_gets_no_message_until_the_broker_has_synced_it(void **) {
     test_proxy *proxy = test_proxy_open(broker_url());
-    test_queue queue = test_queue_open(test_proxy_url(proxy), "", (idt_store_options){0});
+    test_queue queue = test_queue_open(test_proxy_url(proxy), "", (idt_store_options){});
     idt_batch *batch = test_run_batch(test_first_label(), IDT_KEY_NUMBER, 100, 1);
     test_proxy_cut(proxy, TEST_CUT_AFTER, ".idtally-sync", 1);
     assert_int_equal(idt_store_apply(queue.publisher, batch), IDT_ERR_STORE);
@@ -82,7 +80,7 @@ static idt_batch *huge_batch(void) {
     assert_ok(idti_batch_new(IDT_KEY_TEXT, KEYS, (size_t)KEYS * IDT_KEY_MAX, &batch));
     batch->label = test_first_label();
     for (uint64_t i = 0; i < KEYS; i++) {
-        uint8_t key[IDT_KEY_MAX] = {0};
+        uint8_t key[IDT_KEY_MAX] = {};
         test_key(IDT_KEY_TEXT, i, key);
         idti_batch_append_key(batch, key, sizeof key, 1);
     }
@@ -96,8 +94,7 @@ static void apply_in_time(idt_store *store, const idt_batch *batch) {
     assert_ok(status);
 }
 
-static void an_alarm_or_a_frozen_broker_ends_in_a_time_out(void **state) {
-    (void)state;
+static void an_alarm_or_a_frozen_broker_ends_in_a_time_out(void **) {
     test_queue queue =
         test_queue_open(broker_url(), "", (idt_store_options){.key_kind = IDT_KEY_TEXT, .timeout_ms = 1000});
     idt_batch *small = test_run_batch(test_first_label(), IDT_KEY_TEXT, 10, 1), *huge = huge_batch();
@@ -148,9 +145,8 @@ static void kill_relay(pid_t relay) {
     assert_int_equal(test_wait(relay), 128 + SIGKILL);
 }
 
-static void four_processes_stay_exact_through_killed_relays_and_a_crash(void **state) {
-    (void)state;
-    test_queue queue = test_queue_open(broker_url(), "", (idt_store_options){0});
+static void four_processes_stay_exact_through_killed_relays_and_a_crash(void **) {
+    test_queue queue = test_queue_open(broker_url(), "", (idt_store_options){});
     test_crowd *crowd = test_crowd_start(&(store_subject){.url = queue.url, .open = idt_amqp_open},
                                          (idt_store_options){.name = queue.name});
     pid_t relays[] = {fork_relay(&queue), fork_relay(&queue)};

@@ -44,23 +44,19 @@ static void flush_to(const char *server, store_opener *open) {
     assert_int_equal(total_of_7(open, test_server_url(server)), 5);
 }
 
-static void flushes_to_postgres(void **state) {
-    (void)state;
+static void flushes_to_postgres(void **) {
     flush_to("postgres", idt_postgres_open);
 }
 
-static void flushes_to_mariadb(void **state) {
-    (void)state;
+static void flushes_to_mariadb(void **) {
     flush_to("mariadb", idt_mysql_open);
 }
 
-static void flushes_to_redis(void **state) {
-    (void)state;
+static void flushes_to_redis(void **) {
     flush_to("redis", idt_redis_open);
 }
 
-static void stops_in_time_while_the_store_hangs(void **state) {
-    (void)state;
+static void stops_in_time_while_the_store_hangs(void **) {
     use_server("redis");
     command_add_views("views", 7, 5);
     test_server("freeze", "redis");
@@ -75,8 +71,7 @@ static void stops_in_time_while_the_store_hangs(void **state) {
     assert_int_equal(total_of_7(idt_redis_open, test_server_url("redis")), 5);
 }
 
-static void relays_until_stopped(void **state) {
-    (void)state;
+static void relays_until_stopped(void **) {
     use_server("rabbitmq");
     command_add_views("views", 7, 5);
     assert_prints("idtally flush views env:URL --name $NAME", "");

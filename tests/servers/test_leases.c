@@ -23,8 +23,7 @@ static uint64_t await_number(idt_sequence *sequence) {
     return number;
 }
 
-static void both_outlast_a_frozen_server_and_a_crash(void **state) {
-    (void)state;
+static void both_outlast_a_frozen_server_and_a_crash(void **) {
     static const char *const faults[][2] = {{"freeze", "thaw"}, {"crash", "revive"}};
     idt_store *store = open_impatient(subject.url);
     idt_lease_options options = {sizeof options, fresh_label(), .workers = 1, .ttl_ms = 400,
@@ -52,8 +51,7 @@ static void both_outlast_a_frozen_server_and_a_crash(void **state) {
     idt_store_close(store);
 }
 
-static void cut_connections_repeat_no_number(void **state) {
-    (void)state;
+static void cut_connections_repeat_no_number(void **) {
     if (strcmp(subject.name, "cluster") == 0)
         skip(); /* its nodes send clients past the proxy */
     char url[512];

@@ -15,7 +15,7 @@
 #define SOURCE "00000000-0000-0000-0000-000000000007"
 
 static idt_store *open_numbers(void **state, const char *rest) {
-    return test_redis_open(*state, rest, (idt_store_options){0});
+    return test_redis_open(*state, rest, (idt_store_options){});
 }
 
 static void apply_as(idt_store *store, idti_batch_label label, size_t keys) {
@@ -196,7 +196,7 @@ static void a_server_that_evicts_is_refused_unless_allowed(void **state) {
 static idt_store *open_as(void **state, const char *login, const char *rest) {
     char url[200];
     snprintf(url, sizeof url, "redis://%s%s%s", login, strchr(test_redis_url(*state, ""), '@'), rest);
-    return store_subject_open(&(store_subject){.url = url, .open = idt_redis_open}, (idt_store_options){0});
+    return store_subject_open(&(store_subject){.url = url, .open = idt_redis_open}, (idt_store_options){});
 }
 
 static void accounts_databases_and_sockets_are_honoured(void **state) {
@@ -227,7 +227,7 @@ static void accounts_databases_and_sockets_are_honoured(void **state) {
     char url[200];
     snprintf(url, sizeof url, "valkey://limited:pw@?socket=%s/%s.sock", getenv("IDT_SERVERS"),
              (char *)*state);
-    store = store_subject_open(&(store_subject){.url = url, .open = idt_redis_open}, (idt_store_options){0});
+    store = store_subject_open(&(store_subject){.url = url, .open = idt_redis_open}, (idt_store_options){});
     assert_ok(test_apply_one(store, 1, 1));
     idt_store_close(store);
 
@@ -325,23 +325,22 @@ static void each_allocation_may_fail(void **state) {
     idt_batch_free(batch);
 }
 
-static void tls_is_checked_or_refused_and_never_dropped(void **state) {
-    (void)state;
+static void tls_is_checked_or_refused_and_never_dropped(void **) {
     char url[300];
     snprintf(url, sizeof url, "%s?cacert=%s", test_redis_url("redis_tls", ""), getenv("IDT_TLS_CA"));
     idt_store *store;
 #ifdef IDT_WITH_HIREDIS_SSL
     store_subject subject = {.url = url, .open = idt_redis_open};
-    store = store_subject_open(&subject, (idt_store_options){0});
+    store = store_subject_open(&subject, (idt_store_options){});
     apply_as(store, test_first_label(), 50000);
     assert_int_equal(test_totals_other_than(store, 50000, 1), 0);
     idt_store_close(store);
 
     memcpy(strstr(url, "127.0.0.1"), "localhost", strlen("localhost"));
-    store = store_subject_open(&subject, (idt_store_options){0});
+    store = store_subject_open(&subject, (idt_store_options){});
     assert_fails(test_apply_one(store, 1, 1), IDT_ERR_STORE, "hostname mismatch");
     idt_store_close(store);
-    store = test_redis_open("redis_tls", "", (idt_store_options){0});
+    store = test_redis_open("redis_tls", "", (idt_store_options){});
     assert_fails(test_apply_one(store, 1, 1), IDT_ERR_STORE, "self-signed");
     idt_store_close(store);
     snprintf(url, sizeof url, "rediss%s", strchr(test_server_url("redis"), ':'));

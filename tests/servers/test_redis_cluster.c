@@ -62,8 +62,7 @@ static void await_agreement(void) {
     }
 }
 
-static void totals_are_spread_over_the_nodes(void **state) {
-    (void)state;
+static void totals_are_spread_over_the_nodes(void **) {
     idt_store *store = test_redis_open("cluster", "", (idt_store_options){.name = "spread"});
     int64_t before = test_total(store, 1);
     idt_batch *batch = test_run_batch(test_first_label(), IDT_KEY_NUMBER, 1000, 1);
@@ -75,8 +74,7 @@ static void totals_are_spread_over_the_nodes(void **state) {
     idt_store_close(store);
 }
 
-static void a_batch_is_applied_once_at_every_stage_of_a_move(void **state) {
-    (void)state;
+static void a_batch_is_applied_once_at_every_stage_of_a_move(void **) {
     idt_store *store = test_redis_open("cluster", "", (idt_store_options){.part_keys = 7});
     idt_store *hasty =
         test_redis_open("cluster", "", (idt_store_options){.name = idt_store_name(store), .timeout_ms = 700});
@@ -117,9 +115,8 @@ static int move_at_first_visit(void *name, const idt_store_keys *keys, const int
     return IDT_OK;
 }
 
-static void a_scan_fails_when_its_cursor_loses_its_meaning(void **state) {
-    (void)state;
-    idt_store *store = test_redis_open("cluster", "?shards=1", (idt_store_options){0});
+static void a_scan_fails_when_its_cursor_loses_its_meaning(void **) {
+    idt_store *store = test_redis_open("cluster", "?shards=1", (idt_store_options){});
     idt_batch *batch = test_run_batch(test_first_label(), IDT_KEY_NUMBER, 5000, 1);
     char name[64];
     snprintf(name, sizeof name, "%s", idt_store_name(store));
@@ -130,11 +127,10 @@ static void a_scan_fails_when_its_cursor_loses_its_meaning(void **state) {
     idt_store_close(store);
 }
 
-static void four_processes_stay_exact_while_slots_move(void **state) {
-    (void)state;
+static void four_processes_stay_exact_while_slots_move(void **) {
     static const char *const forms[] = {"", "?ranking=1"};
     for (size_t form = 0; form < COUNT_OF(forms); form++) {
-        idt_store *store = test_redis_open("cluster", forms[form], (idt_store_options){0});
+        idt_store *store = test_redis_open("cluster", forms[form], (idt_store_options){});
         store_subject subject = {.url = test_redis_url("cluster", forms[form]), .open = idt_redis_open};
         test_crowd *crowd =
             test_crowd_start(&subject, (idt_store_options){.name = idt_store_name(store), .part_keys = 8});
@@ -162,8 +158,7 @@ static void await_announced(int port) {
             require(tries++ < 6000);
 }
 
-static void four_processes_stay_exact_through_cuts_a_freeze_and_a_crash(void **state) {
-    (void)state;
+static void four_processes_stay_exact_through_cuts_a_freeze_and_a_crash(void **) {
     idt_store *store = test_redis_open("cluster", "", (idt_store_options){.name = "shaken"});
     int64_t before = test_total(store, 1);
     test_proxy *proxies[COUNT_OF(nodes)];
@@ -203,11 +198,10 @@ static void four_processes_stay_exact_through_cuts_a_freeze_and_a_crash(void **s
     idt_store_close(store);
 }
 
-static void a_store_outlives_the_node_that_its_url_names(void **state) {
-    (void)state;
+static void a_store_outlives_the_node_that_its_url_names(void **) {
     idt_store *store;
     for (;; idt_store_close(store)) {
-        store = test_redis_open("cluster1", "?shards=1", (idt_store_options){0});
+        store = test_redis_open("cluster1", "?shards=1", (idt_store_options){});
         if (strncmp(test_redis("cluster1", "EXISTS {%s/0}", idt_store_name(store)), "MOVED", 5) == 0)
             break;
     }

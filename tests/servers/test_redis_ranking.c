@@ -27,7 +27,7 @@ typedef struct page {
 } page;
 
 static void compare_pages(idt_store *store, idt_ranking *model, size_t offset, size_t limit) {
-    page got = {0}, wanted = {0};
+    page got = {}, wanted = {};
     if (idt_store_key_kind(store) == IDT_KEY_NUMBER) {
         assert_ok(idt_redis_ranking_page(store, 0, offset, limit, got.keys, got.scores, &got.count));
         assert_ok(idt_ranking_page(model, offset, limit, wanted.keys, wanted.scores, &wanted.count));
@@ -66,7 +66,7 @@ static uint64_t key_at(size_t i) {
 static void the_order_is_that_of_the_ranking_in_the_process(void **state) {
     uint64_t random = test_seed();
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind++) {
-        idt_store *store = open_ranking(state, kind, (idt_redis_ranking_options){0});
+        idt_store *store = open_ranking(state, kind, (idt_redis_ranking_options){});
         idt_ranking *model;
         assert_ok(idt_ranking_open(
             &(idt_ranking_options){.size = sizeof(idt_ranking_options), .key_kind = kind}, &model));
@@ -108,7 +108,7 @@ static void a_score_is_exact_or_its_delta_is_a_reject(void **state) {
                                     MAX_SCORE + MAX_SCORE / 2,
                                     2 * MAX_SCORE,
                                     INT64_MAX - 2};
-    idt_store *store = open_ranking(state, IDT_KEY_NUMBER, (idt_redis_ranking_options){0});
+    idt_store *store = open_ranking(state, IDT_KEY_NUMBER, (idt_redis_ranking_options){});
     uint64_t random = test_seed();
     int64_t score = 0;
     size_t rejects = 0;

@@ -13,8 +13,8 @@ static bool is_postgres(const sql_subject *subject) {
 }
 
 /* Opens a store on the URL and reads from it. */
-__attribute__((format(printf, 3, 4))) static int try_url(const sql_subject *subject, uint32_t timeout_ms,
-                                                         const char *format, ...) {
+[[gnu::format(printf, 3, 4)]] static int try_url(const sql_subject *subject, uint32_t timeout_ms,
+                                                 const char *format, ...) {
     char url[1024];
     va_list arguments;
     va_start(arguments, format);
@@ -94,7 +94,7 @@ static void certificates_are_verified_on_request(void **state) {
 
 /* Stands in for a server up to the login. It offers no TLS and lets anyone in, or offers it and falls silent.
  */
-static _Noreturn void greet(int listener, bool as_postgres, bool offers_tls) {
+[[noreturn]] static void greet(int listener, bool as_postgres, bool offers_tls) {
     char greeting[] = "\x4a\0\0\0\x0a"
                       "8.0.40\0\1\0\0\0saltsalt\0\xff\xf7\x2d\2\0\x0f\0\x15\0\0\0\0\0\0\0\0\0\0saltsaltsalt\0"
                       "mysql_native_password";
@@ -141,7 +141,7 @@ static void many_totals_take_one_request(void **state) {
     store_subject subject = ((const sql_subject *)*state)->store;
     test_proxy *proxy = test_proxy_open(subject.plain_url);
     subject.url = test_proxy_url(proxy);
-    idt_store *store = store_subject_open(&subject, (idt_store_options){0});
+    idt_store *store = store_subject_open(&subject, (idt_store_options){});
     assert_int_equal(test_total(store, 1), 0);
     test_proxy_cut(proxy, TEST_CUT_BEFORE, "SELECT", 1);
     assert_int_equal(test_totals_other_than(store, 1000, 0), 0);
@@ -212,7 +212,7 @@ static void an_account_that_cannot_create_tables_will_do(void **state) {
     const sql_subject *subject = *state;
     if (strcmp(subject->store.name, "pgbouncer") == 0) /* it knows one account */
         return;
-    idt_store *owner = store_subject_open(&subject->store, (idt_store_options){0});
+    idt_store *owner = store_subject_open(&subject->store, (idt_store_options){});
     const char *name = idt_store_name(owner);
     assert_ok(test_apply_one(owner, 1, INT64_MAX));
     sql_session *admin = sql_session_open(subject);
@@ -239,7 +239,7 @@ static void an_account_that_cannot_create_tables_will_do(void **state) {
 
 static void a_host_that_stops_in_mid_transaction_loses_its_locks(void **state) {
     const sql_subject *subject = *state;
-    idt_store *store = store_subject_open(&subject->store, (idt_store_options){0});
+    idt_store *store = store_subject_open(&subject->store, (idt_store_options){});
     idt_batch *batch = test_run_batch(test_first_label(), IDT_KEY_NUMBER, 2, 1);
     assert_ok(test_apply_one(store, 2, 0));
     sql_session *blocker = sql_session_open(subject);

@@ -7,8 +7,7 @@
 
 static const char *const known[] = {"socket", "ssl-mode", NULL};
 
-static void urls_are_read_as_people_write_them(void **state) {
-    (void)state;
+static void urls_are_read_as_people_write_them(void **) {
     idti_url url;
     assert_ok(
         idti_url_parse(" MySQL://a%20b:p@s:s%2F@[::1]:3307/d%3Fb?SSL-Mode=x%26y&socket=/s\r\n", known, &url));
@@ -27,8 +26,7 @@ static void urls_are_read_as_people_write_them(void **state) {
     idti_url_free(&url);
 }
 
-static void bad_urls_are_refused_without_their_password(void **state) {
-    (void)state;
+static void bad_urls_are_refused_without_their_password(void **) {
     const char *const cases[][2] = {{"u:secret@h", "scheme"},
                                     {"x://u:secret/1@h", "%2F"},
                                     {"x://u:1?secret=@h", "%3F"},
@@ -48,8 +46,7 @@ static void bad_urls_are_refused_without_their_password(void **state) {
     }
 }
 
-static void a_broken_pipe_raises_no_signal_and_steals_none(void **state) {
-    (void)state;
+static void a_broken_pipe_raises_no_signal_and_steals_none(void **) {
     pid_t child = test_fork();
     if (!child) {
         int ends[2];
@@ -71,8 +68,7 @@ static void a_broken_pipe_raises_no_signal_and_steals_none(void **state) {
     assert_int_equal(test_wait(child), 0);
 }
 
-static void a_pool_hands_each_slot_to_one_taker(void **state) {
-    (void)state;
+static void a_pool_hands_each_slot_to_one_taker(void **) {
     idti_pool pool;
     void **first, **second, **third;
     idti_pool_init(&pool, 2);

@@ -58,8 +58,7 @@ static idt_store *open_puppet(puppet *self, uint32_t kind) {
     return store;
 }
 
-static void only_done_means_stored(void **state) {
-    (void)state;
+static void only_done_means_stored(void **) {
     puppet self;
     idt_store *store = open_puppet(&self, IDT_KEY_NUMBER);
     idt_counter *counter;
@@ -85,8 +84,7 @@ static void only_done_means_stored(void **state) {
     idt_store_close(store);
 }
 
-static void bad_options_and_tables_are_refused(void **state) {
-    (void)state;
+static void bad_options_and_tables_are_refused(void **) {
     idt_store *store;
     assert_fails(idt_store_open(&functions, NULL, NULL, NULL), IDT_ERR_ARGUMENT, "store is NULL");
     assert_fails(idt_store_open(NULL, NULL, NULL, &store), IDT_ERR_ARGUMENT, "apply");
@@ -119,8 +117,7 @@ static int return_argument(void *result, const idt_store_keys *keys, const int64
     return *(int *)result;
 }
 
-static void bad_arguments_never_reach_the_store(void **state) {
-    (void)state;
+static void bad_arguments_never_reach_the_store(void **) {
     puppet self;
     idt_store *store = open_puppet(&self, IDT_KEY_UUID);
     int64_t total;
@@ -144,15 +141,14 @@ static void bad_arguments_never_reach_the_store(void **state) {
     void *context;
     assert_ok(idt_store_context(store, &functions, &context));
     assert_ptr_equal(context, &self);
-    assert_fails(idt_store_context(store, &(idt_store_functions){0}, &context), IDT_ERR_ARGUMENT,
+    assert_fails(idt_store_context(store, &(idt_store_functions){}, &context), IDT_ERR_ARGUMENT,
                  "another kind");
     idt_store_close(store);
     idt_store_close(NULL);
     assert_null(idt_store_name(NULL));
 }
 
-static void a_relays_part_is_checked(void **state) {
-    (void)state;
+static void a_relays_part_is_checked(void **) {
     puppet self;
     idt_store *store = open_puppet(&self, IDT_KEY_NUMBER);
     const idt_store_part good = {.size = sizeof good,
@@ -184,8 +180,7 @@ static void count_watched(void *context, const idt_store_part *part) {
     ((puppet *)context)->watched += (int)part->keys.count;
 }
 
-static void watchers_hear_of_successes_and_the_last_release_closes(void **state) {
-    (void)state;
+static void watchers_hear_of_successes_and_the_last_release_closes(void **) {
     puppet self;
     idt_store *store = open_puppet(&self, IDT_KEY_TEXT);
     idti_store_watcher watcher = {.applied = count_watched, .context = &self};

@@ -170,8 +170,7 @@ static void add_flush_or_read(void *context, size_t index) {
     }
 }
 
-static void totals_are_exact_while_batches_move_in_parts(void **state) {
-    (void)state;
+static void totals_are_exact_while_batches_move_in_parts(void **) {
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind += 2) {
         rig it = {.counter = counter_open(NULL, kind, 0)};
         idt_store_options options = {
@@ -210,7 +209,7 @@ static void stopping_flushes_first(void **state) {
     assert_int_equal(stored(it, 1), 5);
     assert_true(it->signals_blocked);
 
-    flusher = start(it, (idt_flusher_options){0});
+    flusher = start(it, (idt_flusher_options){});
     it->mode = FAIL;
     assert_ok(idt_counter_add(it->counter, 1, 2));
     assert_fails(idt_flusher_stop(flusher), IDT_ERR_STORE, "down");

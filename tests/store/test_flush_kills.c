@@ -24,7 +24,7 @@ static uint64_t index_of(size_t writer, uint64_t add) {
     return add % KEYS * WRITERS + writer;
 }
 
-_Noreturn static void work(site *it, size_t role) {
+[[noreturn]] static void work(site *it, size_t role) {
     idt_counter *counter = counter_open(it->path, it->kind, 0);
     if (role >= WRITERS) {
         idt_store *store = counter_sqlite(it->database_path, it->kind);
@@ -75,8 +75,7 @@ static void check_totals(site *it, idt_counter *counter, idt_store *store) {
     assert_ok(idt_counter_close(counter));
 }
 
-static void kills_lose_nothing_and_double_nothing(void **state) {
-    (void)state;
+static void kills_lose_nothing_and_double_nothing(void **) {
     uint64_t random = test_seed();
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind += 2) {
         site *it = site_open(kind);
@@ -99,8 +98,7 @@ static void kills_lose_nothing_and_double_nothing(void **state) {
     }
 }
 
-static void a_writer_under_sigstop_is_skipped_and_then_counted(void **state) {
-    (void)state;
+static void a_writer_under_sigstop_is_skipped_and_then_counted(void **) {
     site *it = site_open(IDT_KEY_NUMBER);
     idt_counter *counter = counter_open(it->path, it->kind, 0);
     idt_store *store = counter_sqlite(it->database_path, it->kind);

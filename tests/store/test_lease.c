@@ -17,8 +17,7 @@ enum {
 static lease_subject sqlite = {.name = "SQLite", .open = idt_sqlite_open};
 static store_link route;
 
-static void bad_arguments_are_refused_with_their_cause(void **state) {
-    (void)state;
+static void bad_arguments_are_refused_with_their_cause(void **) {
     idt_store *store = lease_subject_open(&sqlite);
     idt_snowflake *generator;
     idt_lease_stats stats = {.size = sizeof stats};
@@ -55,8 +54,7 @@ static void bad_arguments_are_refused_with_their_cause(void **state) {
     idt_store_close(store);
 }
 
-static void opening_gives_the_store_s_error_after_waiting_as_asked(void **state) {
-    (void)state;
+static void opening_gives_the_store_s_error_after_waiting_as_asked(void **) {
     idt_store *store = store_link_open(&route, lease_subject_open(&sqlite));
     idt_snowflake *generator;
     route.state = LINK_DOWN;
@@ -70,8 +68,7 @@ static void opening_gives_the_store_s_error_after_waiting_as_asked(void **state)
     idt_store_close(store);
 }
 
-static void generation_stops_within_the_ttl_whatever_the_store_and_the_clock_do(void **state) {
-    (void)state;
+static void generation_stops_within_the_ttl_whatever_the_store_and_the_clock_do(void **) {
     static const link_state faults[] = {LINK_DOWN, LINK_HUNG, LINK_LOSES_REPLIES};
     shift_clock(0);
     idt_snowflake *generator = lease_over_link(&route, &sqlite, fresh_label(), 1, TTL_MS);
@@ -92,8 +89,7 @@ static void generation_stops_within_the_ttl_whatever_the_store_and_the_clock_do(
     shift_clock(0);
 }
 
-static void the_stats_follow_renewals_and_failures(void **state) {
-    (void)state;
+static void the_stats_follow_renewals_and_failures(void **) {
     idt_snowflake *generator = lease_over_link(&route, &sqlite, fresh_label(), 1, TTL_MS);
     while (lease_stats(generator).renewals < 2)
         test_sleep_us(1000);
@@ -106,8 +102,7 @@ static void the_stats_follow_renewals_and_failures(void **state) {
     idt_snowflake_close(generator);
 }
 
-static void a_step_of_the_clock_past_the_ceiling_is_renewed_for_at_once(void **state) {
-    (void)state;
+static void a_step_of_the_clock_past_the_ceiling_is_renewed_for_at_once(void **) {
     shift_clock(0);
     idt_snowflake *generator = lease_over_link(&route, &sqlite, fresh_label(), 1, HOUR_MS);
     uint64_t before = await_id(generator), id;
@@ -121,8 +116,7 @@ static void a_step_of_the_clock_past_the_ceiling_is_renewed_for_at_once(void **s
     shift_clock(0);
 }
 
-static void a_busy_generator_whose_clock_is_behind_is_renewed_above_its_ids(void **state) {
-    (void)state;
+static void a_busy_generator_whose_clock_is_behind_is_renewed_above_its_ids(void **) {
     shift_clock(0);
     idt_snowflake_layout scarce = {sizeof scarce, .tick_ms = 1, .time_bits = 48};
     idt_lease_options options = {sizeof options, fresh_label(), .ttl_ms = 100};
@@ -140,8 +134,7 @@ static void a_busy_generator_whose_clock_is_behind_is_renewed_above_its_ids(void
     shift_clock(0);
 }
 
-static void ids_rise_across_a_change_to_a_lower_worker_while_the_clock_is_behind(void **state) {
-    (void)state;
+static void ids_rise_across_a_change_to_a_lower_worker_while_the_clock_is_behind(void **) {
     shift_clock(0);
     const char *pool = fresh_label();
     store_link other;
@@ -161,8 +154,7 @@ static void ids_rise_across_a_change_to_a_lower_worker_while_the_clock_is_behind
     idt_snowflake_close(rival);
 }
 
-static void forked_children_share_the_lease_until_the_parent_closes_it(void **state) {
-    (void)state;
+static void forked_children_share_the_lease_until_the_parent_closes_it(void **) {
     enum {
         EACH = 5000,
         CHILDREN = 3
@@ -210,8 +202,7 @@ static void forked_children_share_the_lease_until_the_parent_closes_it(void **st
     assert_no_repeats(shared->ids[0], sizeof shared->ids / sizeof(uint64_t));
 }
 
-static void an_orphan_stops_when_the_lease_runs_out(void **state) {
-    (void)state;
+static void an_orphan_stops_when_the_lease_runs_out(void **) {
     int ends[2];
     assert_int_equal(pipe(ends), 0);
     pid_t parent = test_fork();
@@ -243,8 +234,7 @@ static int offer_worker_1024(void *context, idt_store_lease *lease) {
     return IDT_STORE_DONE;
 }
 
-static void a_custom_store_without_leases_or_with_wrong_ones_is_refused(void **state) {
-    (void)state;
+static void a_custom_store_without_leases_or_with_wrong_ones_is_refused(void **) {
     for (int lends = 0; lends < 2; lends++) {
         idt_store_functions functions = {sizeof functions, refuse_batch,
                                          .lease_take = lends ? offer_worker_1024 : NULL};

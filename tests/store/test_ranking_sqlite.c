@@ -23,8 +23,7 @@ static void add_views(idt_counter *counter, ranking_model *model, uint64_t *rand
     }
 }
 
-static void it_loads_and_follows_each_batch_once(void **state) {
-    (void)state;
+static void it_loads_and_follows_each_batch_once(void **) {
     uint64_t random = test_seed();
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind++) {
         ranking_model *model = ranking_model_open(kind, MEMBERS);
@@ -85,8 +84,7 @@ static const char *listing(idt_ranking *ranking) {
     return text;
 }
 
-static void rejected_deltas_stay_out(void **state) {
-    (void)state;
+static void rejected_deltas_stay_out(void **) {
     const char *path = test_path("site.db");
     sqlite3 *database;
     require(sqlite3_open(path, &database) == SQLITE_OK);
@@ -112,8 +110,7 @@ static int has_parity(void *parity, uint64_t number, const void *key, size_t len
     return !key && !length && number % 2 == *(uint64_t *)parity;
 }
 
-static void groups_take_their_own_keys_from_parts_in_any_order(void **state) {
-    (void)state;
+static void groups_take_their_own_keys_from_parts_in_any_order(void **) {
     idt_store *store = counter_sqlite(":memory:", IDT_KEY_NUMBER);
     assert_ok(test_apply(store, (uint64_t[]){1, 2}, (int64_t[]){10, 20}, 2));
     uint64_t parities[] = {0, 1};
@@ -150,8 +147,7 @@ static void groups_take_their_own_keys_from_parts_in_any_order(void **state) {
     idt_store_close(store);
 }
 
-static void other_handles_and_processes_show_at_the_next_load(void **state) {
-    (void)state;
+static void other_handles_and_processes_show_at_the_next_load(void **) {
     const char *path = test_path("views.db");
     idt_store *store = counter_sqlite(path, IDT_KEY_NUMBER), *other = counter_sqlite(path, IDT_KEY_NUMBER);
     idt_ranking *ranking = follower_of(store, NULL);
@@ -182,8 +178,7 @@ static void other_handles_and_processes_show_at_the_next_load(void **state) {
 }
 
 /* The n-th allocation and all after it fail, in the store or in the ranking. */
-static void a_missed_batch_is_reported_and_made_good(void **state) {
-    (void)state;
+static void a_missed_batch_is_reported_and_made_good(void **) {
     idt_store *store = counter_sqlite(":memory:", IDT_KEY_TEXT);
     idt_ranking *ranking =
         follower_of(store, &(idt_ranking_options){sizeof(idt_ranking_options), .key_kind = IDT_KEY_TEXT});
@@ -217,8 +212,7 @@ static void a_missed_batch_is_reported_and_made_good(void **state) {
     idt_store_close(store);
 }
 
-static void a_batch_applied_by_hand_counts_once_through_failures(void **state) {
-    (void)state;
+static void a_batch_applied_by_hand_counts_once_through_failures(void **) {
     uint64_t random = test_seed();
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind++) {
         ranking_model *model = ranking_model_open(kind, MEMBERS);
@@ -248,8 +242,7 @@ static void a_batch_applied_by_hand_counts_once_through_failures(void **state) {
     }
 }
 
-static void a_batch_by_hand_says_what_it_left_out(void **state) {
-    (void)state;
+static void a_batch_by_hand_says_what_it_left_out(void **) {
     idt_ranking *ranking = follower_of(NULL, NULL);
     idti_batch_label label = test_first_label();
     idt_batch *overtaken = test_run_batch(label, IDT_KEY_NUMBER, 3, 1);

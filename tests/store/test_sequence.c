@@ -18,8 +18,7 @@ static idt_sequence *open_over_link(uint64_t block) {
     return sequence;
 }
 
-static void bad_arguments_are_refused_with_their_cause(void **state) {
-    (void)state;
+static void bad_arguments_are_refused_with_their_cause(void **) {
     idt_store *store = lease_subject_open(&sqlite);
     idt_sequence *sequence;
     uint64_t number;
@@ -45,8 +44,7 @@ static void bad_arguments_are_refused_with_their_cause(void **state) {
     idt_store_close(store);
 }
 
-static void a_forked_child_cannot_draw_from_its_parent_s_block(void **state) {
-    (void)state;
+static void a_forked_child_cannot_draw_from_its_parent_s_block(void **) {
     idt_sequence *sequence = open_over_link(100);
     uint64_t number;
     assert_ok(idt_sequence_next(sequence, &number));
@@ -63,8 +61,7 @@ static void a_forked_child_cannot_draw_from_its_parent_s_block(void **state) {
     idt_sequence_close(sequence);
 }
 
-static void a_handle_repeats_nothing_when_the_store_forgets(void **state) {
-    (void)state;
+static void a_handle_repeats_nothing_when_the_store_forgets(void **) {
     idt_sequence *sequence = open_over_link(1);
     uint64_t number;
     assert_ok(idt_sequence_reserve(sequence, 40, &number));
@@ -86,8 +83,7 @@ static void draw(void *sequence, size_t thread) {
         require(idt_sequence_next(sequence, &drawn[thread][i]) == IDT_OK);
 }
 
-static void racing_threads_use_up_each_block_exactly(void **state) {
-    (void)state;
+static void racing_threads_use_up_each_block_exactly(void **) {
     idt_sequence *sequence = open_over_link(1000);
     test_threads(THREADS, draw, sequence);
     assert_no_repeats(drawn[0], sizeof drawn / sizeof(uint64_t));
@@ -106,8 +102,7 @@ static void wait_out_an_outage(void *sequence, size_t thread) {
     }
 }
 
-static void callers_behind_a_failed_refill_share_its_failure(void **state) {
-    (void)state;
+static void callers_behind_a_failed_refill_share_its_failure(void **) {
     idt_sequence *sequence = open_over_link(10);
     route.state = LINK_HUNG;
     test_threads(THREADS + 1, wait_out_an_outage, sequence);

@@ -23,8 +23,7 @@ static idt_store *open_views(const sql_subject *file, uint32_t timeout_ms) {
     return store_subject_open(&file->store, (idt_store_options){.name = "views", .timeout_ms = timeout_ms});
 }
 
-static void bad_arguments_are_refused_at_once(void **state) {
-    (void)state;
+static void bad_arguments_are_refused_at_once(void **) {
     idt_store *store;
     assert_fails(idt_sqlite_open(NULL, NULL, &store), IDT_ERR_ARGUMENT, "path is NULL");
     assert_fails(idt_sqlite_open("", NULL, &store), IDT_ERR_ARGUMENT, "empty");
@@ -46,8 +45,7 @@ static void bad_arguments_are_refused_at_once(void **state) {
     }
 }
 
-static void a_failed_write_loses_nothing(void **state) {
-    (void)state;
+static void a_failed_write_loses_nothing(void **) {
     const char *folder = test_path("later");
     char path[512];
     snprintf(path, sizeof path, "%s/a.db", folder);
@@ -65,8 +63,7 @@ static void a_failed_write_loses_nothing(void **state) {
     idt_store_close(store);
 }
 
-static void a_relative_path_stays_put_and_memory_is_private(void **state) {
-    (void)state;
+static void a_relative_path_stays_put_and_memory_is_private(void **) {
     const char *folder = test_path("here");
     char *before = getcwd(NULL, 0);
     idt_store *file, *memory, *other;
@@ -86,8 +83,7 @@ static void a_relative_path_stays_put_and_memory_is_private(void **state) {
     free(before);
 }
 
-static void foreign_files_and_encodings_are_refused(void **state) {
-    (void)state;
+static void foreign_files_and_encodings_are_refused(void **) {
     sql_subject file = new_file();
     FILE *foreign = fopen(file.store.url, "w");
     assert_int_equal(fprintf(foreign, "%200s", "notes"), 200);
@@ -105,8 +101,7 @@ static void foreign_files_and_encodings_are_refused(void **state) {
     sql_session_close(admin);
 }
 
-static void a_writer_blocks_flushes_but_not_reads(void **state) {
-    (void)state;
+static void a_writer_blocks_flushes_but_not_reads(void **) {
     sql_subject file = new_file();
     idt_store *store = open_views(&file, 0), *hasty = open_views(&file, 50);
     assert_ok(test_apply_one(store, 1, 1));
@@ -120,8 +115,7 @@ static void a_writer_blocks_flushes_but_not_reads(void **state) {
     idt_store_close(store);
 }
 
-static void a_commit_that_readers_block_is_undone_and_tried_again(void **state) {
-    (void)state;
+static void a_commit_that_readers_block_is_undone_and_tried_again(void **) {
     sql_subject file = new_file();
     sql_session *reader = sql_session_open(&file);
     sql_ask(reader, "CREATE TABLE t (a)");
@@ -140,8 +134,7 @@ static void a_commit_that_readers_block_is_undone_and_tried_again(void **state) 
     idt_store_close(store);
 }
 
-static void a_full_disk_stops_a_batch_half_way_and_it_goes_on(void **state) {
-    (void)state;
+static void a_full_disk_stops_a_batch_half_way_and_it_goes_on(void **) {
     sql_subject file = new_file();
     idt_store *store = store_subject_open(&file.store, (idt_store_options){.part_keys = 1000});
     idt_batch *batch = test_run_batch(test_first_label(), IDT_KEY_NUMBER, 20000, 1);
@@ -168,8 +161,7 @@ static int ignore_totals(void *argument, const idt_store_keys *keys, const int64
     return IDT_OK;
 }
 
-static void each_allocation_may_fail(void **state) {
-    (void)state;
+static void each_allocation_may_fail(void **) {
     sql_subject file = new_file();
     sql_session *admin = sql_session_open(&file);
     sql_ask(admin, "PRAGMA journal_mode = WAL; CREATE TABLE t (id TEXT, n); "
@@ -202,8 +194,7 @@ static void each_allocation_may_fail(void **state) {
 
 /* Had the child inherited a connection, its own would lack the lock that keeps the parent from deleting the
  * write-ahead log, and its second delta would go into a deleted file. */
-static void a_childs_store_outlives_the_parents(void **state) {
-    (void)state;
+static void a_childs_store_outlives_the_parents(void **) {
     sql_subject file = new_file();
     idt_store *store = open_views(&file, 0);
     assert_ok(test_apply_one(store, 1, 1));
@@ -249,8 +240,7 @@ static const int64_t child_delta = 0;
 static const int64_t child_delta = 1;
 #endif
 
-static void a_parent_may_fork_in_mid_flush(void **state) {
-    (void)state;
+static void a_parent_may_fork_in_mid_flush(void **) {
     sql_subject file = new_file();
     busy_parent parent = {.store = open_views(&file, 0)};
     assert_int_equal(test_total(parent.store, 1), 0);

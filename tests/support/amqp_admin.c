@@ -90,7 +90,7 @@ void test_amqp_delete(const char *queue) {
 void test_amqp_put(const char *queue, const void *body, size_t length) {
     idti_amqp_link link = connect_admin();
     uint64_t deadline = idti_deadline_in(PATIENCE_MS);
-    require(idti_amqp_publish(&link, "", queue, &(amqp_basic_properties_t){0},
+    require(idti_amqp_publish(&link, "", queue, &(amqp_basic_properties_t){},
                               (amqp_bytes_t){length, (void *)body}, deadline) == IDT_OK);
     require(idti_amqp_await_confirms(&link, deadline) == IDT_OK);
     idti_amqp_close(&link);

@@ -2,7 +2,6 @@
 #ifndef IDT_TEST_BUFFERS_H
 #define IDT_TEST_BUFFERS_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -2,11 +2,10 @@
 #ifndef IDT_TEST_FAILING_MEMORY_H
 #define IDT_TEST_FAILING_MEMORY_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 /* This thread's allocations that succeed before all others fail; negative: all. */
-static _Thread_local long allocations_left = -1;
+static thread_local long allocations_left = -1;
 
 static bool may_allocate(void) {
     return allocations_left < 0 || (allocations_left && allocations_left--);

@@ -78,8 +78,7 @@ void test_freeze_clock(uint64_t unix_ms) {
     idt_set_clock(frozen_ns, NULL);
 }
 
-int test_restore_sources(void **state) {
-    (void)state;
+int test_restore_sources(void **) {
     idt_snowflake_close(id_kinds_snowflake);
     id_kinds_snowflake = NULL;
     idt_set_clock(NULL, NULL);

@@ -3,7 +3,6 @@
 #define IDT_TEST_ID_KINDS_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 
 #include <idtally.h>
 

@@ -46,8 +46,7 @@ static uint32_t worker_of(uint64_t id) {
     return id >> 12 & 1023;
 }
 
-static void each_holder_gets_its_own_worker_until_none_is_left(void **state) {
-    (void)state;
+static void each_holder_gets_its_own_worker_until_none_is_left(void **) {
     idt_lease_options options = {.pool = fresh_label(), .first_worker = 1021, .ttl_ms = LONG_TTL_MS};
     idt_snowflake *holders[3], *late;
     unsigned seen = 0;
@@ -71,8 +70,7 @@ static void each_holder_gets_its_own_worker_until_none_is_left(void **state) {
         idt_snowflake_close(holders[i]);
 }
 
-static void pools_are_compared_exactly(void **state) {
-    (void)state;
+static void pools_are_compared_exactly(void **) {
     static const char *const endings[] = {"a", "A", "a ", "\xc3\xa1", "'; --\\", "{x}\xff"};
     const char *label = fresh_label();
     idt_snowflake *holders[COUNT_OF(endings)];
@@ -86,8 +84,7 @@ static void pools_are_compared_exactly(void **state) {
         idt_snowflake_close(holders[i]);
 }
 
-static void the_widest_worker_field_can_be_leased(void **state) {
-    (void)state;
+static void the_widest_worker_field_can_be_leased(void **) {
     idt_snowflake_layout wide = {sizeof wide, .epoch_ms = 1700000000000, .tick_ms = 200, .time_bits = 32,
                                  .worker_bits = 32};
     idt_snowflake *any, *highest;
@@ -100,8 +97,7 @@ static void the_widest_worker_field_can_be_leased(void **state) {
     idt_snowflake_close(highest);
 }
 
-static void a_released_worker_goes_on_at_once_with_honest_times(void **state) {
-    (void)state;
+static void a_released_worker_goes_on_at_once_with_honest_times(void **) {
     const char *pool = fresh_label();
     uint64_t last = 0;
     for (int i = 0; i < 5; i++) {
@@ -114,8 +110,7 @@ static void a_released_worker_goes_on_at_once_with_honest_times(void **state) {
     }
 }
 
-static void the_next_holder_starts_above_one_whose_clock_was_ahead(void **state) {
-    (void)state;
+static void the_next_holder_starts_above_one_whose_clock_was_ahead(void **) {
     uint64_t *last = shared_memory(sizeof *last);
     for (int releases = 0; releases < 2; releases++) {
         const char *pool = fresh_label();
@@ -137,8 +132,7 @@ static void the_next_holder_starts_above_one_whose_clock_was_ahead(void **state)
     }
 }
 
-static void a_holder_that_is_cut_off_stops_in_time_and_resumes(void **state) {
-    (void)state;
+static void a_holder_that_is_cut_off_stops_in_time_and_resumes(void **) {
     store_link link;
     const char *pool = fresh_label();
     idt_snowflake *holder = lease_over_link(&link, subject, pool, 2, SHORT_TTL_MS), *rivals[2];
@@ -167,8 +161,7 @@ static void *mend_after_two_calls(void *link) {
     return NULL;
 }
 
-static void a_take_whose_reply_was_lost_wastes_no_worker(void **state) {
-    (void)state;
+static void a_take_whose_reply_was_lost_wastes_no_worker(void **) {
     store_link link;
     idt_store *store = store_link_open(&link, lease_subject_open(subject));
     idt_lease_options options = {sizeof options, fresh_label(), .workers = 1, .ttl_ms = LONG_TTL_MS,
@@ -185,8 +178,7 @@ static void a_take_whose_reply_was_lost_wastes_no_worker(void **state) {
     idt_store_close(store);
 }
 
-static void a_late_release_does_not_free_the_next_holder_s_worker(void **state) {
-    (void)state;
+static void a_late_release_does_not_free_the_next_holder_s_worker(void **) {
     const char *pool = fresh_label();
     pid_t child = test_fork();
     if (!child) {
@@ -226,7 +218,7 @@ typedef struct contest {
 } contest;
 
 /* Every tick starts at sequence 0, so two holders of one worker that meet in a tick repeat an ID. */
-static _Noreturn void compete(contest *shared, const char *pool, size_t place, uint64_t seed) {
+[[noreturn]] static void compete(contest *shared, const char *pool, size_t place, uint64_t seed) {
     static const idt_snowflake_layout layout = {sizeof layout, .tick_ms = 10, .time_bits = 42,
                                                 .worker_bits = 3, .sequence_bits = 8};
     shift_clock((int64_t)(test_random(&seed) % 2000) - 1000);
@@ -270,12 +262,11 @@ static void kill_entrant(pid_t child) {
     assert_int_equal(test_wait(child), 128 + SIGKILL);
 }
 
-static void twenty_processes_share_eight_workers_under_kills_and_pauses(void **state) {
-    (void)state;
+static void twenty_processes_share_eight_workers_under_kills_and_pauses(void **) {
     contest *shared = shared_memory(sizeof *shared);
     const char *pool = fresh_label();
     uint64_t seed = test_seed(), wanted = test_scale(8, 100), kills = 0, pauses = 0;
-    uint64_t resume_at[PROCESSES] = {0}, deadline = idti_deadline_in(WAIT_MS * test_scale(2, 10));
+    uint64_t resume_at[PROCESSES] = {}, deadline = idti_deadline_in(WAIT_MS * test_scale(2, 10));
     pid_t children[PROCESSES];
     for (size_t i = 0; i < PROCESSES; i++)
         children[i] = enter(shared, pool, i, &seed);

@@ -24,7 +24,7 @@ void ranking_model_close(ranking_model *model) {
 
 /* Numbers run from 0 to UINT64_MAX. Text has the empty key, the longest, NULs and prefixes of other keys. */
 const model_key *ranking_model_key(const ranking_model *model, uint32_t member) {
-    static _Thread_local model_key key;
+    static thread_local model_key key;
     bool text = model->key_kind == IDT_KEY_TEXT, last = member + 1 == model->count;
     key.number = last ? UINT64_MAX : member * (UINT64_MAX / model->count);
     key.length = !text ? 16 : last ? IDT_KEY_MAX : member ? 4 + member % 4 * 7 : 0;
@@ -64,7 +64,7 @@ static void compare_page(const ranking_model *model, const page *got, const mode
 }
 
 static void compare_pages(const ranking_model *model, const model_member *sorted, size_t size) {
-    static _Thread_local page got;
+    static thread_local page got;
     bool numbers = model->key_kind == IDT_KEY_NUMBER;
     uint64_t random = size;
     for (size_t offset = 0, limit; offset <= size; offset += limit) {

@@ -34,8 +34,9 @@ const model_key *ranking_model_key(const ranking_model *model, uint32_t member);
 /* Calls idt_ranking_<call> or its _key twin. */
 #define RANKING_CALL(model, call, key, ...)                                                                  \
     ((model)->key_kind == IDT_KEY_NUMBER                                                                     \
-         ? idt_ranking_##call((model)->ranking, (key)->number, ##__VA_ARGS__)                                \
-         : idt_ranking_##call##_key((model)->ranking, (key)->bytes, (key)->length, ##__VA_ARGS__))
+         ? idt_ranking_##call((model)->ranking, (key)->number __VA_OPT__(, ) __VA_ARGS__)                    \
+         : idt_ranking_##call##_key((model)->ranking, (key)->bytes,                                          \
+                                    (key)->length __VA_OPT__(, ) __VA_ARGS__))
 
 /* Sorts the model, and compares the size, every page and every member's score and rank. */
 void ranking_model_compare(const ranking_model *model);

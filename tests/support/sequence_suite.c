@@ -26,8 +26,7 @@ static uint64_t next_of(const char *name, uint64_t floor) {
     return number;
 }
 
-static void numbers_start_at_one_and_a_floor_only_raises_them(void **state) {
-    (void)state;
+static void numbers_start_at_one_and_a_floor_only_raises_them(void **) {
     const char *name = fresh_label();
     assert_int_equal(next_of(name, 0), 1);
     assert_int_equal(next_of(name, 0), 2);
@@ -37,8 +36,7 @@ static void numbers_start_at_one_and_a_floor_only_raises_them(void **state) {
     assert_int_equal(next_of(fresh_label(), 77), 78);
 }
 
-static void names_are_compared_exactly(void **state) {
-    (void)state;
+static void names_are_compared_exactly(void **) {
     static const char *const endings[] = {"a", "A", "a ", "\xc3\xa1", "'; --\\", "{x}\xff"};
     const char *label = fresh_label();
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
@@ -48,8 +46,7 @@ static void names_are_compared_exactly(void **state) {
     }
 }
 
-static void numbers_are_exact_up_to_the_limit_and_then_refused(void **state) {
-    (void)state;
+static void numbers_are_exact_up_to_the_limit_and_then_refused(void **) {
     const char *name = fresh_label();
     uint64_t beyond_doubles = UINT64_C(1) << 53, first;
     assert_int_equal(next_of(name, beyond_doubles), beyond_doubles + 1);
@@ -63,8 +60,7 @@ static void numbers_are_exact_up_to_the_limit_and_then_refused(void **state) {
     idt_sequence_close(sequence);
 }
 
-static void a_block_is_one_round_trip_and_a_lost_one_is_a_gap(void **state) {
-    (void)state;
+static void a_block_is_one_round_trip_and_a_lost_one_is_a_gap(void **) {
     store_link link;
     const char *name = fresh_label();
     idt_sequence *sequence = open_on(store_link_open(&link, lease_subject_open(subject)), name, 0, 10);
@@ -100,8 +96,7 @@ static void draw(void *context, size_t thread) {
                 (!i || numbers[i] > numbers[i - 1]));
 }
 
-static void processes_and_threads_get_every_number_once(void **state) {
-    (void)state;
+static void processes_and_threads_get_every_number_once(void **) {
     const char *name = fresh_label();
     size_t each = test_scale(20, 300), total = each * PROCESSES * THREADS;
     uint64_t *numbers = shared_memory(total * sizeof *numbers);

@@ -2,8 +2,6 @@
 #ifndef IDT_TEST_SQIDS_MODEL_H
 #define IDT_TEST_SQIDS_MODEL_H
 
-#include <stdbool.h>
-
 #include <idtally/sqids.h>
 
 /* The options name their alphabet and their blocklist. False if every ID is blocked. */

@@ -39,7 +39,7 @@ static void a_flush_that_waits_for_an_editor_holds_no_rows(void **state) {
     idt_store *hasty = open_table(self, (idt_store_options){.timeout_ms = 200});
     assert_int_equal(test_apply_one(hasty, 60, 1000), IDT_ERR_TIMEOUT);
     idt_store_close(hasty);
-    idt_store *neighbour = open_table(self, (idt_store_options){0});
+    idt_store *neighbour = open_table(self, (idt_store_options){});
     assert_ok(test_apply(neighbour, (uint64_t[]){58, 61}, (int64_t[]){1, 1}, 2));
     assert_ok(test_apply(neighbour, (uint64_t[]){58, 61}, (int64_t[]){-1, -1}, 2));
     idt_store_close(neighbour);
@@ -57,7 +57,7 @@ enum {
 };
 
 static void flush_overlapping_rows(void *argument, size_t thread) {
-    idt_store *store = open_table(argument, (idt_store_options){0});
+    idt_store *store = open_table(argument, (idt_store_options){});
     for (int round = 0; round < ROUNDS; round++)
         if (apply_run(store, SHARED_ROWS >> (2 * thread), 1))
             test_abort(idt_last_error(), __FILE__, __LINE__);

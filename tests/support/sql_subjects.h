@@ -29,7 +29,7 @@ void sql_session_close(sql_session *session);
 
 /* Runs statements and returns the first value of the last that has one, or "". Valid until the next call.
  * A failure ends the program. */
-__attribute__((format(printf, 2, 3))) const char *sql_ask(sql_session *session, const char *format, ...);
+[[gnu::format(printf, 2, 3)]] const char *sql_ask(sql_session *session, const char *format, ...);
 
 /* What only SQL stores do: the user's tables, and our own as administrators see them. */
 int sql_tables_run(const sql_subject *subject);

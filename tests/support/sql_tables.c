@@ -16,7 +16,7 @@ static void rows_are_updated_and_the_rest_is_rejected(void **state) {
     idt_batch *batch = test_batch(test_first_label(), IDT_KEY_NUMBER, keys, (int64_t[]){5, -6, 7, 8, 9}, 5);
     assert_ok(idti_store_apply(self->store, batch, &rejects));
     assert_int_equal(rejects, 3);
-    reopen(self, (idt_store_options){0});
+    reopen(self, (idt_store_options){});
     assert_ok(idt_store_apply(self->store, batch));
     assert_ok(idt_store_totals(self->store, keys, 5, totals));
     assert_memory_equal(totals, ((int64_t[]){15, -6, 0, INT64_MAX, 0}), sizeof totals);
@@ -317,7 +317,7 @@ static void a_table_that_will_not_do_is_refused_and_nothing_is_rejected(void **s
         if (on(self, cases[i].families))
             assert_fails(test_apply_one(self->store, 1, 1), IDT_ERR_STORE, cases[i].cause);
     }
-    reopen(self, (idt_store_options){0});
+    reopen(self, (idt_store_options){});
     assert_int_equal(sum(self), 0);
     assert_int_equal(test_count_rejects(self->store, 0), 0);
 }

@@ -27,7 +27,7 @@ idti_batch_label test_next_label(idti_batch_label label) {
 }
 
 idti_batch_label test_first_label(void) {
-    idti_batch_label label = {0};
+    idti_batch_label label = {};
     require(getrandom(label.source, sizeof label.source, 0) == sizeof label.source);
     return test_next_label(label);
 }
@@ -90,7 +90,7 @@ int test_apply_keys(idt_store *store, const void *const *keys, const size_t *len
 int test_read(idt_store *store, const uint64_t *keys, size_t count, const idti_batch_label *in_flight,
               int64_t *totals, uint8_t *included) {
     uint32_t kind = idt_store_key_kind(store);
-    uint8_t(*bytes)[TEST_KEY_SIZE] = malloc(count * sizeof *bytes);
+    uint8_t (*bytes)[TEST_KEY_SIZE] = malloc(count * sizeof *bytes);
     const void **pointers = malloc(count * sizeof *pointers);
     size_t *lengths = malloc(count * sizeof *lengths);
     require(bytes && pointers && lengths);
@@ -145,7 +145,7 @@ size_t test_count_rejects(idt_store *store, uint32_t reason) {
 }
 
 const char *test_new_name(void) {
-    static _Thread_local char name[24];
+    static thread_local char name[24];
     uint64_t number;
     require(getrandom(&number, sizeof number, 0) == sizeof number);
     snprintf(name, sizeof name, "t%016" PRIx64, number);

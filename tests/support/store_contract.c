@@ -140,7 +140,7 @@ static void parts_come_in_any_order_any_number_of_times(void **state) {
         idti_batch_label labels[BATCHES] = {test_first_label()};
         for (size_t i = 1; i < BATCHES; i++)
             labels[i] = test_next_label(labels[i - 1]);
-        bool seen[BATCHES][MOST_PARTS] = {0};
+        bool seen[BATCHES][MOST_PARTS] = {};
         int64_t model[MOST_PARTS * 2], totals[MOST_PARTS * 2];
         uint64_t keys[] = {0, 1, 2, 3, 4, 5};
         assert_ok(idt_store_totals(store, keys, 6, model));

@@ -54,7 +54,7 @@ static void a_connection_cut_around_any_commit_doubles_nothing(void **state) {
 
 static void a_frozen_server_times_out_every_call(void **state) {
     const store_subject *subject = *state;
-    idt_store *patient = store_subject_open(subject, (idt_store_options){0});
+    idt_store *patient = store_subject_open(subject, (idt_store_options){});
     idt_store_options options = {.name = idt_store_name(patient), .timeout_ms = 300};
     idt_store *connected = store_subject_open(subject, options),
               *fresh = store_subject_open(subject, options);
@@ -89,7 +89,7 @@ static void a_frozen_server_times_out_every_call(void **state) {
 
 static void four_hosts_keep_exact_totals_through_it_all(void **state) {
     store_subject subject = *(store_subject *)*state;
-    idt_store *reader = store_subject_open(&subject, (idt_store_options){0});
+    idt_store *reader = store_subject_open(&subject, (idt_store_options){});
     assert_int_equal(test_total(reader, 1), 0);
     test_proxy *proxy = put_behind_proxy(&subject);
     test_crowd *crowd = test_crowd_start(

@@ -13,7 +13,7 @@ static idt_store_lease wish(const char *pool, uint32_t last_worker, uint64_t own
 }
 
 static void a_lease_is_exclusive_fenced_and_keeps_its_ceiling(void **state) {
-    idt_store *store = store_subject_open(*state, (idt_store_options){0});
+    idt_store *store = store_subject_open(*state, (idt_store_options){});
     const char *pool = idt_store_name(store);
     idt_store_lease first = wish(pool, 3, INT64_MAX, LONG_MS), second = wish(pool, 3, INT64_MAX - 1, 1);
     assert_ok(idti_store_lease_take(store, &first));
@@ -75,7 +75,7 @@ static void take_and_reserve(void *argument, size_t thread) {
 }
 
 static void rivals_never_get_the_same_worker_or_number(void **state) {
-    contest self = {.store = store_subject_open(*state, (idt_store_options){0})};
+    contest self = {.store = store_subject_open(*state, (idt_store_options){})};
     test_threads(THREADS, take_and_reserve, &self);
     for (size_t worker = 0; worker < COUNT_OF(self.holders); worker++)
         assert_int_equal(self.holders[worker], worker >= 3 && worker <= 12);
@@ -95,7 +95,7 @@ static uint64_t reserve(idt_store *store, const char *suffix, uint64_t floor, ui
 }
 
 static void sequences_have_exact_names_floors_and_an_end(void **state) {
-    idt_store *store = store_subject_open(*state, (idt_store_options){0});
+    idt_store *store = store_subject_open(*state, (idt_store_options){});
     char longest[IDT_STORE_LABEL_MAX] = "";
     memset(longest, 0xff, sizeof longest - 1);
     const char *names[] = {"a", "A", "a ", "á", "%61", "'\\\"", longest};

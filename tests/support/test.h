@@ -4,7 +4,6 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -25,7 +24,7 @@ void test_expect(int got, int wanted, const char *cause, const char *call, const
 
 /* For threads and forked children, where cmocka's long jump must not be taken. */
 #define require(condition) ((condition) ? (void)0 : test_abort(#condition, __FILE__, __LINE__))
-_Noreturn void test_abort(const char *condition, const char *file, int line);
+[[noreturn]] void test_abort(const char *condition, const char *file, int line);
 
 /* `full` under `make soak`, otherwise `quick`. */
 uint64_t test_scale(uint64_t quick, uint64_t full);

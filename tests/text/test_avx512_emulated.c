@@ -13,15 +13,13 @@
 #include "text/codec_avx512.c"
 #include "text/codec_checks.h"
 
-static void the_avx512_codecs_agree_with_the_models(void **state) {
-    (void)state;
+static void the_avx512_codecs_agree_with_the_models(void **) {
     idti_codec_choose(IDTI_SIMD_PORTABLE);
     add_emulated_avx512(&idti_codec);
     check_codecs();
 }
 #else
-static void the_avx512_codecs_agree_with_the_models(void **state) {
-    (void)state;
+static void the_avx512_codecs_agree_with_the_models(void **) {
     skip();
 }
 #endif

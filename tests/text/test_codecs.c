@@ -2,8 +2,7 @@
 
 #include <idtally/source.h>
 
-static void the_best_level_is_in_use(void **state) {
-    (void)state;
+static void the_best_level_is_in_use(void **) {
     assert_string_equal(idt_simd_level(), idti_simd_name(idti_simd_best()));
     assert_int_equal(setenv("IDT_SIMD", "no such level", 1), 0);
     idti_simd best = idti_simd_best();
@@ -13,8 +12,7 @@ static void the_best_level_is_in_use(void **state) {
     }
 }
 
-static void every_level_agrees_with_the_models(void **state) {
-    (void)state;
+static void every_level_agrees_with_the_models(void **) {
     unsetenv("IDT_SIMD");
     for (idti_simd level = IDTI_SIMD_PORTABLE; level <= idti_simd_best(); level++) {
         idti_codec_choose(level);

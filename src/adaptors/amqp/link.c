@@ -90,7 +90,7 @@ static int exchange_methods(idti_amqp_link *link, amqp_method_number_t method, v
 
 static int open_channel(idti_amqp_link *link, uint64_t deadline) {
     amqp_rpc_reply_t reply;
-    return exchange_methods(link, AMQP_CHANNEL_OPEN_METHOD, &(amqp_channel_open_t){0},
+    return exchange_methods(link, AMQP_CHANNEL_OPEN_METHOD, &(amqp_channel_open_t){},
                             AMQP_CHANNEL_OPEN_OK_METHOD, deadline, &reply);
 }
 
@@ -103,7 +103,7 @@ int idti_amqp_call(idti_amqp_link *link, amqp_method_number_t method, void *argu
         return status;
     status =
         idti_amqp_check(link, amqp_send_method(link->state, IDTI_AMQP_CHANNEL, AMQP_CHANNEL_CLOSE_OK_METHOD,
-                                               &(amqp_channel_close_ok_t){0}));
+                                               &(amqp_channel_close_ok_t){}));
     if (!status)
         status = open_channel(link, deadline);
     return status ? status : IDT_ERR_NOT_FOUND;
@@ -220,7 +220,7 @@ void idti_amqp_drop(idti_amqp_link *link) {
         close(unconnected);
     }
     amqp_destroy_connection(link->state);
-    *link = (idti_amqp_link){0};
+    *link = (idti_amqp_link){};
 }
 
 void idti_amqp_close(idti_amqp_link *link) {
@@ -253,7 +253,7 @@ int idti_amqp_connect_publisher(idti_amqp_link *link, const idti_amqp_address *a
     if (!status && queue)
         status = idti_amqp_ensure_queue(link, queue, deadline);
     return status ? status
-                  : idti_amqp_call(link, AMQP_CONFIRM_SELECT_METHOD, &(amqp_confirm_select_t){0},
+                  : idti_amqp_call(link, AMQP_CONFIRM_SELECT_METHOD, &(amqp_confirm_select_t){},
                                    AMQP_CONFIRM_SELECT_OK_METHOD, deadline);
 }
 

@@ -2,7 +2,6 @@
 #ifndef IDT_AMQP_LINK_H
 #define IDT_AMQP_LINK_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #if __has_include(<rabbitmq-c/amqp.h>)

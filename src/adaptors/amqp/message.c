@@ -22,7 +22,7 @@ typedef struct header {
     uint64_t sequence;
     uint32_t index, parts, count, padding;
 } header;
-_Static_assert(sizeof(header) == 64, "the header has no gaps");
+static_assert(sizeof(header) == 64, "the header has no gaps");
 
 static const char magic[4] = {'I', 'D', 'T', 'B'};
 
@@ -55,7 +55,7 @@ static size_t message_end(const idti_split *split, size_t place, size_t *bytes) 
 }
 
 static void sort_by_partition(idti_split *split) {
-    size_t ends[IDTI_MESSAGE_PARTITIONS] = {0}, count = split->part->keys.count;
+    size_t ends[IDTI_MESSAGE_PARTITIONS] = {}, count = split->part->keys.count;
     for (size_t key = 0; key < count; key++)
         ends[split->partitions[key] = partition_of(split->part, key)]++;
     for (size_t i = 1; i < IDTI_MESSAGE_PARTITIONS; i++)
@@ -203,7 +203,7 @@ static int read_entries(const uint8_t *at, const uint8_t *end, idti_message *mes
 int idti_message_read(const void *body, size_t length, idti_message *message) {
     const uint8_t *bytes = body;
     size_t header_size;
-    *message = (idti_message){0};
+    *message = (idti_message){};
     int status = read_header(bytes, length, message, &header_size);
     return status ? status : read_entries(bytes + header_size, bytes + length - CHECKSUM_SIZE, message);
 }

@@ -50,7 +50,7 @@ static int publish_all(publisher *self, idti_split split, uint64_t deadline) {
                      ? await_confirms(self, deadline)
                      : idti_amqp_connect_publisher(&self->link, address,
                                                    address->exchange ? NULL : address->queue, deadline);
-    idti_text body = {0};
+    idti_text body = {};
     for (size_t messages = 0, bytes = 0; !status && split.written < split.messages;) {
         status = publish_next(self, &split, &body, deadline);
         bytes += body.length;

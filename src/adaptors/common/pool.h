@@ -4,7 +4,6 @@
 #define IDT_ADAPTORS_POOL_H
 
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 enum {

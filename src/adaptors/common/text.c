@@ -62,5 +62,5 @@ void idti_text_clear(idti_text *text) {
 
 void idti_text_free(idti_text *text) {
     free(text->data);
-    *text = (idti_text){0};
+    *text = (idti_text){};
 }

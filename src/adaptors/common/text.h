@@ -2,7 +2,6 @@
 #ifndef IDT_ADAPTORS_TEXT_H
 #define IDT_ADAPTORS_TEXT_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -1,7 +1,6 @@
 #include "adaptors/common/url.h"
 
 #include <ctype.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -131,7 +130,7 @@ int idti_url_tidy(const char *text, char **copy) {
 }
 
 int idti_url_parse(const char *text, const char *const *known, idti_url *url) {
-    *url = (idti_url){0};
+    *url = (idti_url){};
     int status = idti_url_tidy(text, &url->storage);
     if (status)
         return status;
@@ -153,5 +152,5 @@ void idti_url_free(idti_url *url) {
     if (url->storage)
         explicit_bzero(url->storage, url->storage_size);
     free(url->storage);
-    *url = (idti_url){0};
+    *url = (idti_url){};
 }

@@ -46,7 +46,7 @@ void idti_sigpipe_block(idti_sigpipe *saved) {
 void idti_sigpipe_restore(const idti_sigpipe *saved) {
     int cause = errno;
     sigset_t sigpipe = only_sigpipe();
-    while (!saved->was_pending && sigtimedwait(&sigpipe, NULL, &(struct timespec){0}) < 0 && errno == EINTR)
+    while (!saved->was_pending && sigtimedwait(&sigpipe, NULL, &(struct timespec){}) < 0 && errno == EINTR)
         continue;
     if (!saved->was_blocked)
         pthread_sigmask(SIG_UNBLOCK, &sigpipe, NULL);

@@ -3,7 +3,6 @@
 #define IDT_ADAPTORS_WAIT_H
 
 #include <signal.h>
-#include <stdbool.h>
 
 #include "base/deadline.h"
 

@@ -71,7 +71,7 @@ static const struct key_form *find_key_form(const sql_store *store, const char *
 
 static int describe(sql_connection *connection) {
     const sql_store *store = connection->store;
-    table_facts facts = {0};
+    table_facts facts = {};
     int status = query_facts(connection, &facts);
     if (status)
         return status;

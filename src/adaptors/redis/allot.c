@@ -18,7 +18,7 @@ static void start(idti_redis_command *command, const char *script, const char *k
 
 /* IDT_ERR_NOT_FOUND, with no error set, if the script turned the request down. */
 static int change_lease(idti_redis *store, const char *action, uint32_t worker, idt_store_lease *lease) {
-    idti_redis_command command = {0};
+    idti_redis_command command = {};
     start(&command, lease_script, "lease", lease->pool);
     idti_redis_add(&command, action);
     idti_redis_add_signed(&command, lease->ttl_ms);
@@ -66,7 +66,7 @@ int idti_redis_lease_renew(void *context, const idt_store_lease *lease) {
 
 int idti_redis_reserve(void *context, const char *name, uint64_t floor, uint64_t count, uint64_t *last) {
     idti_redis *store = context;
-    idti_redis_command command = {0};
+    idti_redis_command command = {};
     start(&command, reserve_script, "sequence", name);
     idti_redis_add_signed(&command, (int64_t)floor);
     idti_redis_add_signed(&command, (int64_t)count);

@@ -44,7 +44,7 @@ static void pack_delta(idti_text *out, int64_t delta, bool negate) {
 
 static void add_members_and_deltas(idti_redis_command *command, const idti_redis_plan *plan,
                                    idti_redis_piece piece, const int64_t *deltas) {
-    idti_text arrays[2] = {0};
+    idti_text arrays[2] = {};
     for (size_t i = 0; i < 2; i++)
         pack(&arrays[i], PACKED_ARRAY, (uint32_t)(piece.end - piece.begin));
     for (size_t place = piece.begin; place < piece.end; place++) {
@@ -93,7 +93,7 @@ static int run_pieces(idti_redis *store, idti_redis_command *commands, size_t co
  * turns, which keeps all the nodes of a cluster at work. */
 static int apply_plan(idti_redis *store, const idti_redis_plan *plan, const idt_store_part *part,
                       uint64_t *rejects) {
-    idti_redis_command commands[PIECES_IN_FLIGHT] = {0};
+    idti_redis_command commands[PIECES_IN_FLIGHT] = {};
     size_t count = 0;
     int status = IDT_OK;
     bool more = true;

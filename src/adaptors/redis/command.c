@@ -1,5 +1,7 @@
 #include "adaptors/redis/command.h"
 
+#include <stdckdint.h>
+
 char *idti_redis_digits(char *end, uint64_t number, size_t width) {
     char *first = end;
     do
@@ -71,7 +73,7 @@ void idti_redis_commands_free(idti_redis_command *commands, size_t count) {
     for (size_t i = 0; i < count; i++) {
         idti_text_free(&commands[i].arguments);
         freeReplyObject(commands[i].reply);
-        commands[i] = (idti_redis_command){0};
+        commands[i] = (idti_redis_command){};
     }
 }
 
@@ -79,7 +81,7 @@ bool idti_redis_parse_unsigned(const char *text, size_t length, uint64_t *number
     uint64_t sum = 0;
     for (size_t i = 0; i < length; i++) {
         unsigned digit = (unsigned)(text[i] - '0');
-        if (digit > 9 || __builtin_mul_overflow(sum, 10, &sum) || __builtin_add_overflow(sum, digit, &sum))
+        if (digit > 9 || ckd_mul(&sum, sum, 10) || ckd_add(&sum, sum, digit))
             return false;
     }
     *number = sum;

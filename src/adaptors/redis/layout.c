@@ -57,7 +57,7 @@ static int accept_layout(idti_redis *store, const char *stored, unsigned *accept
 
 /* Gives 0 shards if the name has never been written and `proposal` is 0. */
 static int fetch_layout(idti_redis *store, idti_redis_use use, unsigned proposal, unsigned *shards) {
-    idti_redis_command command = {0};
+    idti_redis_command command = {};
     if (proposal)
         idti_redis_add_script(&command,
                               "redis.call('HSETNX', KEYS[1], ARGV[1], ARGV[2]) "
@@ -181,7 +181,7 @@ int idti_redis_read_total(const idti_redis *store, const redisReply *reply, int6
         *total = fits ? (int64_t)score : 0;
     }
     if (store->ranked)
-        *total = (int64_t) - (uint64_t)*total;
+        *total = (int64_t)-(uint64_t)*total;
     return fits ? IDT_OK
                 : idti_fail(IDT_ERR_STORE, "a total of \"%s\" in Redis is no 64-bit integer", store->name);
 }

@@ -68,7 +68,7 @@ int idti_redis_link_receive(idti_redis_link *link, uint64_t deadline, redisReply
 
 int idti_redis_link_call(idti_redis_link *link, const char *const *words, uint64_t deadline,
                          redisReply **reply) {
-    idti_redis_command command = {0};
+    idti_redis_command command = {};
     for (; *words; words++)
         idti_redis_add(&command, *words);
     int status = idti_redis_link_queue(link, &command, deadline);
@@ -159,5 +159,5 @@ int idti_redis_link_open(idti_redis_link *link, const char *host, int port, cons
 /* It sends nothing, so a forked child may do it too. */
 void idti_redis_link_close(idti_redis_link *link) {
     redisFree(link->context);
-    *link = (idti_redis_link){0};
+    *link = (idti_redis_link){};
 }

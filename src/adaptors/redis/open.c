@@ -1,3 +1,4 @@
+#include <stdckdint.h>
 #include <stdlib.h>
 
 #include "adaptors/redis/functions.h"
@@ -53,7 +54,7 @@ static int settle_form(idti_redis *store) {
         return idti_fail(IDT_ERR_ARGUMENT, "a group_separator is one byte, and needs text keys");
     if (store->ranked && !ranking->group_separator && store->wanted_shards > 1)
         return idti_fail(IDT_ERR_ARGUMENT, "a ranking without groups is one sorted set, and has one shard");
-    if (!ranking->keep_s && __builtin_mul_overflow(ranking->period_s, DEFAULT_KEPT_PERIODS, &ranking->keep_s))
+    if (!ranking->keep_s && ckd_mul(&ranking->keep_s, ranking->period_s, DEFAULT_KEPT_PERIODS))
         ranking->keep_s = UINT32_MAX;
     if (ranking->period_s)
         snprintf(store->form, sizeof store->form, "ranking%u", ranking->period_s);

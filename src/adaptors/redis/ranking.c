@@ -63,7 +63,7 @@ static int on_member(idt_store *handle, uint64_t time_ms, const idt_store_keys *
     if (!keys->numbers && !idti_byte_key_fits(store->key_kind, keys->bytes[0], keys->lengths[0]))
         return idti_fail(IDT_ERR_ARGUMENT, "the key is NULL, or its length of %zu does not suit its kind",
                          keys->lengths[0]);
-    idti_redis_command command = {0};
+    idti_redis_command command = {};
     status =
         start_command(store, &command, rank ? "ZRANK" : "ZREM", time_ms, idti_redis_group(store, keys, 0));
     if (status)
@@ -101,7 +101,7 @@ int idt_redis_ranking_remove_key(idt_store *store, uint64_t time_ms, const void 
 int idt_redis_ranking_size(idt_store *store, uint64_t time_ms, const void *group, size_t group_length,
                            size_t *size) {
     idti_redis *ranking;
-    idti_redis_command command = {0};
+    idti_redis_command command = {};
     int status = size ? ranking_of(store, &ranking) : idti_fail_null("size");
     if (!status)
         status = start_command(ranking, &command, "ZCARD", time_ms, (idti_redis_span){group, group_length});
@@ -157,7 +157,7 @@ static int read_page(idt_store *handle, uint64_t time_ms, idti_redis_span group,
         return status;
     if (out->of_numbers ? !out->numbers : !out->bytes || !out->lengths)
         return idti_fail_null("keys or lengths");
-    idti_redis_command command = {0};
+    idti_redis_command command = {};
     status = start_command(store, &command, "ZRANGE", time_ms, group);
     if (status)
         return status;
@@ -175,7 +175,7 @@ static int read_page(idt_store *handle, uint64_t time_ms, idti_redis_span group,
 int idt_redis_ranking_page(idt_store *store, uint64_t time_ms, size_t offset, size_t limit, uint64_t *keys,
                            int64_t *scores, size_t *count) {
     page out = {.offset = offset, .limit = limit, .of_numbers = true, .numbers = keys, .scores = scores};
-    return read_page(store, time_ms, (idti_redis_span){0}, &out, count);
+    return read_page(store, time_ms, (idti_redis_span){}, &out, count);
 }
 
 int idt_redis_ranking_page_keys(idt_store *store, uint64_t time_ms, const void *group, size_t group_length,

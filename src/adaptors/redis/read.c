@@ -135,7 +135,7 @@ static int scan_board(scan *self, const idti_redis_board *board) {
     uint64_t cursor = 0, server = 0;
     int status;
     do {
-        idti_redis_command command = {0};
+        idti_redis_command command = {};
         idti_redis_add(&command, self->store->ranked ? "ZSCAN" : "HSCAN");
         idti_redis_add_board(&command, self->store, board);
         idti_redis_add_signed(&command, (int64_t)cursor);

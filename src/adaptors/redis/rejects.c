@@ -25,7 +25,7 @@ static int read_reject(const idti_redis *store, unsigned shard, const redisReply
     }
     uint64_t stamp, reason;
     idti_redis_key key;
-    *reject = (idt_store_reject){0};
+    *reject = (idt_store_reject){};
     if (!idti_redis_parse_unsigned(fields[0].bytes, fields[0].length, &stamp) ||
         !idti_redis_parse_unsigned(fields[1].bytes, fields[1].length, &reason) ||
         !idti_redis_parse_signed(fields[2].bytes, fields[2].length, &reject->delta) ||
@@ -43,7 +43,7 @@ static int read_reject(const idti_redis *store, unsigned shard, const redisReply
 
 static int merge(const idti_redis *store, const idti_redis_command *lists, unsigned shards,
                  idt_store_reject *rejects, size_t capacity, size_t *count) {
-    size_t taken[IDTI_REDIS_MAX_SHARDS] = {0};
+    size_t taken[IDTI_REDIS_MAX_SHARDS] = {};
     int status = IDT_OK;
     while (!status && *count < capacity) {
         unsigned first = shards;

@@ -195,7 +195,7 @@ static void read_census(void *argument, const char *const *values) {
 
 int idti_ledger_prune(sql_connection *connection, void *unused) {
     (void)unused;
-    census found = {0};
+    census found = {};
     idti_sql_begin_read(connection);
     idti_sql(connection, "SELECT count(*), min(touched_ms), %N FROM idtally__sources "
                          "WHERE destination = %D AND source <> ''");

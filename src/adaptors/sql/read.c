@@ -102,7 +102,7 @@ static void forget(scan *self) {
     idti_text_free(&self->totals);
     idti_text_free(&self->sizes);
     idti_text_free(&self->bytes);
-    *self = (scan){0};
+    *self = (scan){};
 }
 
 static int gather(sql_connection *connection, void *argument) {
@@ -119,7 +119,7 @@ static int gather(sql_connection *connection, void *argument) {
 
 int idti_sql_scan(void *context, idt_store_visit *visit, void *argument) {
     sql_store *store = context;
-    scan self = {0};
+    scan self = {};
     int status = idti_sql_call(store, SQL_READ, gather, &self);
     const char *next_key = self.bytes.data;
     for (size_t first = 0; !status && first < self.count; first += SCAN_PAGE) {

@@ -1,5 +1,6 @@
 #include "adaptors/sql/survey.h"
 
+#include <stdckdint.h>
 #include <stdlib.h>
 
 typedef struct finding {
@@ -48,9 +49,8 @@ static int by_row_then_index(const void *a, const void *b, void *stored_keys) {
 
 static bool fits(const sql_layout *layout, const finding *row, int64_t sum, int64_t delta) {
     int64_t total;
-    return row->total_fits && !__builtin_add_overflow(sum, delta, &sum) &&
-           !__builtin_add_overflow(row->total, sum, &total) && total >= layout->lowest &&
-           total <= layout->highest;
+    return row->total_fits && !ckd_add(&sum, sum, delta) && !ckd_add(&total, row->total, sum) &&
+           total >= layout->lowest && total <= layout->highest;
 }
 
 static void sort_out(const sql_layout *layout, const sql_rows *rows, const findings *all, int64_t *sums,

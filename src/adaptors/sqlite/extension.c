@@ -2,6 +2,8 @@
  * sum that fails where SQLite's own would turn to floating point; and a UUID as text. */
 #include <idtally/uuid.h>
 
+#include <stdckdint.h>
+
 #include "adaptors/sqlite/client.h"
 
 typedef struct rows_table {
@@ -109,8 +111,7 @@ static void add_exactly(sqlite3_context *result, int count, sqlite3_value **argu
     int64_t sum;
     if (!holds_integer(arguments[0]))
         sqlite3_result_error_code(result, SQLITE_CONSTRAINT_FUNCTION);
-    else if (__builtin_add_overflow(sqlite3_value_int64(arguments[0]), sqlite3_value_int64(arguments[1]),
-                                    &sum))
+    else if (ckd_add(&sum, sqlite3_value_int64(arguments[0]), sqlite3_value_int64(arguments[1])))
         sqlite3_result_error_code(result, SQLITE_RANGE);
     else
         sqlite3_result_int64(result, sum);

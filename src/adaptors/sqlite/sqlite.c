@@ -70,7 +70,7 @@ static int describe(sql_connection *connection) {
     static const char *const stored_keys[] = {"t.%K", "iif(typeof(t.%K) = 'blob', hex(t.%K), t.%K)",
                                               "hex(t.%K)"};
     const sql_store *store = connection->store;
-    table_facts facts = {0};
+    table_facts facts = {};
     int status = query_facts(connection, &facts);
     if (status)
         return status;

@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.13)
+cmake_minimum_required(VERSION 4.4)
 project(consumer C)
 
 find_package(idtally 0.1 REQUIRED COMPONENTS sqlite)
