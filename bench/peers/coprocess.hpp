@@ -70,6 +70,7 @@ class coprocess {
     char line[1024] = "";
 
     bool answered() {
+        // NOLINTNEXTLINE(clang-analyzer-unix.Stream): the destructor closes it
         return fgets(line, sizeof line, answers) != nullptr;
     }
 

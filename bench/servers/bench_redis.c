@@ -42,7 +42,7 @@ static void *open_store(void *argument, unsigned threads) {
 }
 
 static redisContext *connect_plainly(const char *url) {
-    redisContext *context = redisConnect("127.0.0.1", atoi(strrchr(url, ':') + 1));
+    redisContext *context = redisConnect("127.0.0.1", (int)strtol(strrchr(url, ':') + 1, NULL, 10));
     bench_check(context && !context->err);
     freeReplyObject(redisCommand(context, "AUTH p@ss/w0rd"));
     return context;

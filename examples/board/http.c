@@ -123,7 +123,7 @@ static bool receive(void **state, const char *data, size_t size) {
     upload *received = *state;
     size_t before = received ? received->length : 0;
     if (before + size <= MAX_FORM_BYTES) {
-        if (!(received = realloc(received, sizeof *received + before + size + 1)))
+        if (!(received = realloc(*state, sizeof *received + before + size + 1)))
             return false;
         *state = received;
         memcpy(received->form + before, data, size);

@@ -43,7 +43,7 @@ static const char *parse_row(char *row, view *parsed) {
     if (!viewer || row)
         return "expected three tab-separated fields: unix_seconds, path and viewer";
     size_t digits = strspn(seconds, "0123456789"), path_length = strlen(path), viewer_length = strlen(viewer);
-    if (digits == 0 || digits > 12 || seconds[digits])
+    if (digits == 0 || digits > 12 || digits != strlen(seconds))
         return "unix_seconds is not a whole number of up to 12 digits";
     if (path_length == 0 || path_length > IDT_KEY_MAX)
         return "the path is empty or longer than 1,024 bytes";
@@ -62,7 +62,7 @@ trace trace_read(const char *file) {
         char *row = strsep(&rest, "\n");
         for (size_t length = strlen(row); length > 0 && strchr("\r ", row[length - 1]);)
             row[--length] = '\0';
-        if (row[strspn(row, " \t")] == '\0' || strcasecmp(row, "unix_seconds\tpath\tviewer") == 0)
+        if (strspn(row, " \t") == strlen(row) || strcasecmp(row, "unix_seconds\tpath\tviewer") == 0)
             continue;
         if (all.count == room) {
             room = 2 * room + 1024;

@@ -22,8 +22,9 @@ enum {
 int idti_above_standard_streams(int fd) {
     if (fd < 0 || fd > STDERR_FILENO)
         return fd;
-    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), cause = moved < 0 ? errno : 0;
     close(fd);
+    errno = cause;
     return moved;
 }
 

@@ -126,6 +126,7 @@ typedef struct pair {
 static pair pair_at(idti_tree *tree, uint32_t level, uint32_t parent, unsigned position) {
     const uint32_t *children = idti_branch_at(tree, parent)->children + position;
     const idti_link *links = pool_of(tree, level)->links;
+    /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): the right one is never the first */
     return (pair){parent, children[-1], children[0], position,
                   (unsigned)links[children[-1]].count + links[children[0]].count};
 }

@@ -119,8 +119,10 @@ static void regular_pairs_spread_like_random_ones(void **) {
         for (size_t i = 0; i < filter->homes + IDTI_DEDUPE_REACH - 1; i++) {
             size_t before = found;
             for (size_t slot = 0; slot < IDTI_DEDUPE_SLOTS; slot++)
-                if (filter->file->buckets[i].slots[slot])
+                if (filter->file->buckets[i].slots[slot]) {
+                    require(found < count);
                     prints[found++] = filter->file->buckets[i].slots[slot] << (36 - bits);
+                }
             full_buckets += found - before == IDTI_DEDUPE_SLOTS;
         }
         assert_int_equal(found, count);

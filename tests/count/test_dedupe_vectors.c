@@ -23,7 +23,7 @@ static void it_matches_the_model_on_a_real_trace(void **) {
         skip();
     static trace_row rows[ROWS], *sorted[ROWS];
     static uint64_t until[ROWS];
-    require(fscanf(file, "%*[^\n]") == 0);
+    require(file && fscanf(file, "%*[^\n]") == 0);
     for (size_t i = 0; i < ROWS; i++) {
         char seconds[16];
         require(fscanf(file, "%15s\t%255[^\t]\t%15s", seconds, rows[i].path, rows[i].viewer) == 3);

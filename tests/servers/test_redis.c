@@ -288,7 +288,7 @@ static void pruning_bounds_the_ledger_and_never_doubles_or_strands(void **state)
         name, source);
     for (int i = 0; i < 10; i++)
         assert_ok(test_apply_one(store, 2, 1));
-    assert_in_range(atoi(test_redis(*state, "HLEN " LEDGER, name)), 9900, 10001);
+    assert_in_range((int)strtol(test_redis(*state, "HLEN " LEDGER, name), NULL, 10), 9900, 10001);
 
     test_redis(*state, "HDEL " LEDGER " %s", name, source); /* if its turn has not come yet */
     for (int i = 0; i < 2; i++) {

@@ -12,12 +12,12 @@ typedef struct move {
 } move;
 
 static int port_in(const char *url) {
-    return atoi(strrchr(url, ':') + 1);
+    return (int)strtol(strrchr(url, ':') + 1, NULL, 10);
 }
 
 /* Marks the slot of a shard as on its way to the next node. */
 static move begin_move(const char *name, unsigned shard) {
-    move self = {.slot = atoi(test_redis(nodes[0], "CLUSTER KEYSLOT {%s/%u}", name, shard))};
+    move self = {.slot = (int)strtol(test_redis(nodes[0], "CLUSTER KEYSLOT {%s/%u}", name, shard), NULL, 10)};
     for (size_t i = 0; i < COUNT_OF(nodes); i++)
         if (strcmp(test_redis(nodes[i], "EXISTS {%s/%u}", name, shard), "0") == 0) {
             self.from = nodes[i];
@@ -56,8 +56,9 @@ static void await_agreement(void) {
     for (bool agreed = false; !agreed; test_sleep_us(10000)) {
         long epochs[COUNT_OF(nodes)];
         for (size_t i = 0; i < COUNT_OF(nodes); i++)
-            epochs[i] = atol(strstr(test_redis(nodes[i], "CLUSTER INFO"), "current_epoch:") +
-                             strlen("current_epoch:"));
+            epochs[i] = strtol(strstr(test_redis(nodes[i], "CLUSTER INFO"), "current_epoch:") +
+                                   strlen("current_epoch:"),
+                               NULL, 10);
         agreed = epochs[0] == epochs[1] && epochs[1] == epochs[2];
     }
 }

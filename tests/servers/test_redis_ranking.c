@@ -230,7 +230,7 @@ static void a_batch_goes_to_the_day_when_it_was_taken_and_old_days_expire(void *
     if (strcmp(*state, "cluster") != 0) {
         const char *expiry = test_redis(*state, "EXPIRETIME idtally:{%s/0}:ranking86400@%lld",
                                         idt_store_name(store), (long long)(midnight / 1000));
-        assert_int_equal(atoll(expiry), (midnight + 2 * DAY_MS) / 1000);
+        assert_int_equal(strtoll(expiry, NULL, 10), (midnight + 2 * DAY_MS) / 1000);
     }
     idt_store_close(store);
 }

@@ -101,7 +101,7 @@ static void certificates_are_verified_on_request(void **state) {
     greeting[26] |= offers_tls ? 0x08 : 0;
     for (char request[1024];;) {
         int client = accept(listener, NULL, NULL);
-        require(as_postgres || write(client, greeting, sizeof greeting) > 0);
+        require(client >= 0 && (as_postgres || write(client, greeting, sizeof greeting) > 0));
         if (read(client, request, sizeof request) <= 0)
             continue;
         if (as_postgres)
@@ -117,7 +117,7 @@ static void tls_is_never_given_up_nor_awaited_for_ever(void **state) {
         struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
         socklen_t size = sizeof address;
         int listener = socket(AF_INET, SOCK_STREAM, 0);
-        require(!bind(listener, (struct sockaddr *)&address, size) && !listen(listener, 4) &&
+        require(listener >= 0 && !bind(listener, (struct sockaddr *)&address, size) && !listen(listener, 4) &&
                 !getsockname(listener, (struct sockaddr *)&address, &size));
         pid_t server = test_fork();
         if (!server)

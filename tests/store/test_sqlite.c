@@ -66,6 +66,7 @@ static void a_failed_write_loses_nothing(void **) {
 static void a_relative_path_stays_put_and_memory_is_private(void **) {
     const char *folder = test_path("here");
     char *before = getcwd(NULL, 0);
+    require(before);
     idt_store *file, *memory, *other;
     assert_int_equal(mkdir(folder, 0700) | chdir(folder), 0);
     assert_ok(idt_sqlite_open("a.db", NULL, &file));
@@ -86,6 +87,7 @@ static void a_relative_path_stays_put_and_memory_is_private(void **) {
 static void foreign_files_and_encodings_are_refused(void **) {
     sql_subject file = new_file();
     FILE *foreign = fopen(file.store.url, "w");
+    require(foreign);
     assert_int_equal(fprintf(foreign, "%200s", "notes"), 200);
     fclose(foreign);
     idt_store *store = open_views(&file, 0);

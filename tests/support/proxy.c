@@ -165,7 +165,7 @@ test_proxy *test_proxy_open(const char *url) {
 
     socklen_t size = sizeof address;
     proxy->listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    require(bind(proxy->listener, (struct sockaddr *)&address, size) == 0 &&
+    require(proxy->listener >= 0 && bind(proxy->listener, (struct sockaddr *)&address, size) == 0 &&
             listen(proxy->listener, 128) == 0);
     require(getsockname(proxy->listener, (struct sockaddr *)&address, &size) == 0);
     snprintf(proxy->url, sizeof proxy->url, "%.*s%u%s", (int)(port - url), url, ntohs(address.sin_port),

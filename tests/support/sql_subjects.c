@@ -116,7 +116,7 @@ static const struct database {
     {"mariadb", ON_MARIADB, idt_mysql_open, open_mysql, "?ssl-mode=DISABLED"},
     {"mysql", ON_MYSQL, idt_mysql_open, open_mysql, "?ssl-mode=DISABLED"},
 #endif
-    {0}};
+    {.family = ON_SQLITE}}; /* no name ends the list */
 
 static const struct database *find(const char *name) {
     const struct database *database = databases;

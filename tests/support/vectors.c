@@ -31,7 +31,7 @@ static char *percent_decode(char *field) {
 static bool read_line(FILE *file, vector_line *line) {
     if (!fgets(line->text, sizeof line->text, file))
         return false;
-    line->text[strcspn(line->text, "\r\n")] = '\0';
+    strsep(&(char *){line->text}, "\r\n");
     line->count = 0;
     for (char *rest = line->text; rest; line->count++) {
         require(line->count < MOST_COLUMNS);

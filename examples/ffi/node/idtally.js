@@ -154,6 +154,10 @@ class Handle {
         this.handle = null;
         if (handle) check(this.#close(handle));
     }
+
+    [Symbol.dispose]() {
+        this.close();
+    }
 }
 
 class Snowflake extends Handle {

@@ -59,14 +59,15 @@ test('failures are exceptions', () => {
 test('views reach SQLite', (context) => {
     const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'idtally-'));
     context.after(() => fs.rmSync(folder, { recursive: true }));
-    const store = new idtally.SqliteStore(path.join(folder, 'views.db'));
+    using store = new idtally.SqliteStore(path.join(folder, 'views.db'));
     const counter = new idtally.Counter(path.join(folder, 'views.counter'));
     counter.add(LARGEST, 2n ** 62n);
     counter.flush(store);
-    const flusher = new idtally.Flusher(counter, store, 50);
-    counter.add(LARGEST);
-    counter.add(7, -2);
-    flusher.close();
+    {
+        using flusher = new idtally.Flusher(counter, store, 60000);
+        counter.add(LARGEST);
+        counter.add(7, -2);
+    }
     counter.close();
 
     const empty = new idtally.Counter();
@@ -74,7 +75,6 @@ test('views reach SQLite', (context) => {
     assert.deepEqual(totals, [2n ** 62n + 1n, 0n, -2n]);
     empty.add(1);
     assert.throws(() => empty.close(), { status: -18 });
-    store.close();
 });
 
 // Node exports its bundled OpenSSL, which then serves idtally too. A context made by one copy of OpenSSL must
