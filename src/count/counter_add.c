@@ -43,11 +43,17 @@ IDTI_INLINE int own_exit(uint32_t lane, bool shared) {
     return status;
 }
 
+/* Or the compiler hashes only once the lane is held, and keeps all that the hash needs until then. */
+IDTI_INLINE uint32_t hashed_now(uint32_t hash) {
+    __asm__ volatile("" : "+r"(hash));
+    return hash;
+}
+
 /* Every instruction here shows in the benchmarks: the fewer, the more adds wait for memory at once. */
 IDTI_INLINE int add_number_in(idt_counter *counter, uint8_t *base, uint64_t number, uint64_t delta,
                               uint32_t lane, bool shared) {
     idti_lane *held = &counter->lanes[lane];
-    uint32_t hash = idti_number_key(counter, number).hash;
+    uint32_t hash = hashed_now(idti_number_key(counter, number).hash);
     if (idti_unlikely(!idti_lane_try(counter, lane)))
         return add_number_slowly(counter, number, delta);
     uint32_t chain = (uint32_t)atomic_load((idti_word *)(base + IDTI_CHAINS_OFFSET) + lane);
@@ -131,6 +137,7 @@ int idt_counter_add(idt_counter *counter, uint64_t key, int64_t delta) {
 IDTI_INLINE int add_bytes(idt_counter *counter, idti_key key, uint64_t delta, bool is_short) {
     const void *bytes = key.bytes;
     size_t length = key.length;
+    key.hash = hashed_now(key.hash);
     uint32_t lane = 0;
     if (__builtin_expect_with_probability(idti_acquire(&counter->state->spread), false, 0.6)) {
         size_t processor = (unsigned)idti_processor_at(counter->processor_place);

@@ -50,9 +50,10 @@ IDTI_INLINE idti_backlog *idti_backlog_of(const idti_table *table) {
 /* For the holder of a lane whose chain is delaying. False if the backlog must be folded first. */
 IDTI_INLINE bool idti_backlog_add(const idt_counter *counter, uint32_t chain, const idti_key *key,
                                   uint64_t delta) {
-    uint32_t table = idti_open_chain(chain);
-    idti_prefetch_run(idti_hashed_slot(counter->base, table, key->hash));
-    idti_backlog *backlog = (idti_backlog *)(idti_hashed_slot(counter->base, table, UINT32_MAX) + 1);
+    idti_slot *slots = idti_table_at(counter, idti_open_chain(chain)).slots;
+    __asm__("" : "+r"(slots)); /* or its two terms each keep a register, and every add saves some */
+    idti_prefetch_run(slots + (key->hash >> chain % 32));
+    idti_backlog *backlog = (idti_backlog *)(slots + (UINT32_MAX >> chain % 32) + 1);
     uint64_t state = idti_acquire(&backlog->state);
     uint32_t limit = key->bytes ? IDTI_BACKLOG_LIMIT : IDTI_BACKLOG_NUMBERS * (IDTI_ENTRY_KEY + 1);
     if (idti_unlikely((uint32_t)state >= limit))
