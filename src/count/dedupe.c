@@ -238,9 +238,10 @@ HOT int count_view(idti_dedupe_file *file, uint64_t now, bool clock_was_set, int
 /* A repeat in the home bucket is answered here, with no store to shared memory. The fewer instructions that
  * takes, the more views wait for their buckets at once. */
 HOT int check(const idt_dedupe *filter, uint64_t key_hash, uint64_t viewer_hash, uint64_t now, int *first) {
-    idti_product hash = idti_multiply(key_hash, viewer_hash);
-    view seen = {&filter->file->buckets[idti_multiply(hash.low, filter->homes).high],
-                 (hash.low ^ hash.high) << TIME_BITS, now};
+    __uint128_t product = (__uint128_t)key_hash * viewer_hash;
+    uint64_t hash = (uint64_t)product;
+    view seen = {&filter->file->buckets[(uint64_t)((__uint128_t)hash * filter->homes >> 64)],
+                 (hash ^ (uint64_t)(product >> 64)) << TIME_BITS, now};
     __builtin_prefetch(seen.home + 1);
     snapshot copy;
     read_bucket(seen.home, &copy);

@@ -64,10 +64,8 @@ static uint32_t new_leaf(idti_tree *tree) {
 static unsigned unpack(const idti_tree *tree, uint32_t node, child *children) {
     const idti_branch *branch = idti_branch_at(tree, node);
     unsigned count = tree->branches.links[node].count;
-    /* Two loops: in one, GCC 12 addresses `bounds` from a null base and then drops the call as pure. */
-    for (unsigned i = 0; i < count; i++)
-        children[i].bound = branch->bounds[i];
     for (unsigned i = 0; i < count; i++) {
+        children[i].bound = branch->bounds[i];
         children[i].node = branch->children[i];
         children[i].members = branch->before[i + 1] - branch->before[i];
     }

@@ -1,5 +1,6 @@
-/* Constants that fill a 32-byte vector. They are defined in a file of their own because gcc 12, if it sees
- * their values, builds each anew from a general register in every call, which doubles the work of a codec. */
+/* Constants that fill a 32-byte vector. They are defined in a file of their own because GCC, if it sees
+ * their values, builds each anew from a general register in every call, which adds a sixth to a decoder's
+ * work. */
 #ifndef IDT_TEXT_REPEATED_H
 #define IDT_TEXT_REPEATED_H
 
