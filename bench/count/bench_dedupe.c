@@ -24,7 +24,8 @@ static void measure_stream(const char *name, const char *path, uint64_t live, be
 static uint64_t floor_buckets;
 
 static inline bool check_floor(void *buckets, uint64_t key, uint64_t viewer, uint64_t unix_ms) {
-    return floor_check(buckets, floor_buckets, key, viewer, (uint32_t)(unix_ms >> 8), VIEWS_WINDOW_MS >> 8);
+    return floor_check(buckets, floor_buckets, key, viewer, (uint32_t)((unix_ms + VIEWS_WINDOW_MS) >> 8),
+                       VIEWS_WINDOW_MS >> 8);
 }
 
 static void run_floor(void *stream, uint64_t count, unsigned thread) {
@@ -32,15 +33,19 @@ static void run_floor(void *stream, uint64_t count, unsigned thread) {
     views_run(stream, check_floor, count);
 }
 
-static void measure_floor(const char *name, uint64_t live, unsigned threads) {
-    if (!bench_wanted(name))
+static void measure_floor(uint64_t live, bool repeats_only, unsigned threads) {
+    char name[64];
+    snprintf(name, sizeof name, "dedupe/check/%s-%s/floor", repeats_only ? "repeats" : "mixed",
+             bench_size_name(live));
+    if (live > bench_scale(50000, live) || !bench_wanted(name))
         return;
     floor_buckets = live * 95 / 256; /* the filter's memory */
     floor_bucket *buckets = aligned_alloc(sizeof *buckets, floor_buckets * sizeof *buckets);
     bench_check(buckets);
     memset((void *)buckets, 0, floor_buckets * sizeof *buckets);
-    view_stream ours = {live, false, BENCH_RANDOM, views_open_filter(NULL, live, IDT_KEY_NUMBER), 0, 0};
-    view_stream least = {live, false, BENCH_RANDOM, buckets, 0, 0};
+    view_stream ours = {live, repeats_only, BENCH_RANDOM, views_open_filter(NULL, live, IDT_KEY_NUMBER), 0,
+                        0};
+    view_stream least = {live, repeats_only, BENCH_RANDOM, buckets, 0, 0};
     views_warm(&ours, view_check_ours);
     views_warm(&least, check_floor);
     bench_measure(&(bench_row){.name = name,
@@ -50,7 +55,10 @@ static void measure_floor(const char *name, uint64_t live, unsigned threads) {
                                .threads = threads,
                                .step = VIEWS_BLOCK});
     views_verify(&ours);
-    views_verify(&least);
+    if (repeats_only) /* the floor forgets the pairs that overfill a bucket */
+        bench_check(least.firsts < least.position / 50);
+    else
+        views_verify(&least);
     idt_dedupe_close(ours.filter);
     free(buckets);
 }
@@ -162,9 +170,11 @@ int main(int argc, char **argv) {
     for (size_t i = 0; i < 3; i++)
         measure_stream("dedupe/check_at/1M", NULL, threads[i] > 2 ? 1000000 : usual, BENCH_RANDOM,
                        threads[i]);
-    measure_floor("dedupe/check/mixed-50k/floor", 50000, 1);
-    for (unsigned threads = 1; threads <= 2; threads++)
-        measure_floor("dedupe/check/mixed-1M/floor", bench_scale(50000, 1000000), threads);
+    static const uint64_t floor_sizes[] = {50000, 1000000, 10000000};
+    for (size_t size = 0; size < 3; size++)
+        for (int repeats_only = 0; repeats_only < 2; repeats_only++)
+            for (unsigned threads = 1; threads <= 2; threads++)
+                measure_floor(floor_sizes[size], repeats_only, threads);
     measure_latency("dedupe/check_at/new-pair", usual);
 
     measure_repeats("dedupe/check/own-clock", 0, 12, false);

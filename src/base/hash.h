@@ -10,9 +10,25 @@
 #define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
 
-static inline uint64_t idti_fold(uint64_t a, uint64_t b) {
+typedef struct idti_product {
+    uint64_t low, high;
+} idti_product;
+
+static inline idti_product idti_multiply(uint64_t a, uint64_t b) {
+#if defined(__x86_64__) && !defined(__clang__)
+    /* GCC copies a 128-bit product into two more registers. */
+    idti_product product;
+    __asm__("mulq %3" : "=a"(product.low), "=d"(product.high) : "%0"(a), "rm"(b) : "cc");
+    return product;
+#else
     __uint128_t product = (__uint128_t)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
+    return (idti_product){(uint64_t)product, (uint64_t)(product >> 64)};
+#endif
+}
+
+static inline uint64_t idti_fold(uint64_t a, uint64_t b) {
+    idti_product product = idti_multiply(a, b);
+    return product.low ^ product.high;
 }
 
 /* Index with the top bits. Two rounds: after one, sequential and strided keys still fall into runs. */

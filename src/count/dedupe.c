@@ -41,10 +41,10 @@ HOT uint64_t ceiling(view seen) {
     return seen.print + 2 * (seen.now + IDTI_DEDUPE_STEP_BACK) + PENDING;
 }
 
-/* `copy` was read before this call, so `newest` covers it: writers raise that before they place an entry.
+/* `newest` must be read after `copy`, and then covers it: writers raise that before they place an entry.
  * Racers who miss each other in their copies choose the same word, and one fails before it takes a slot. */
-HOT entry oldest(const idt_dedupe *filter, idti_dedupe_bucket *bucket, const snapshot *copy, uint64_t now) {
-    uint64_t newest = atomic_load(&filter->file->newest), index = oldest_slot(copy, newest);
+HOT entry oldest(idti_dedupe_bucket *bucket, const snapshot *copy, uint64_t newest, uint64_t now) {
+    uint64_t index = oldest_slot(copy, newest);
     uint64_t word = copy->words[index];
     uint64_t age = ((2 * newest + PENDING - word) & TIME_MASK) / 2 + now - newest;
     return (entry){&bucket->slots[index], word, word ? (int64_t)age : AGE_OF_EMPTY};
@@ -84,7 +84,7 @@ static bool confirm(const idt_dedupe *filter, view seen, slot *place) {
         snapshot copy;
         read_bucket(bucket, &copy);
         for (unsigned near = slots_near(&copy, top); near; near &= near - 1) {
-            int i = __builtin_ctz(near);
+            size_t i = first_slot(near);
             slot *rival = &bucket->slots[i];
             if (idti_likely(rival == place) || top - copy.words[i] >= filter->repeat_span)
                 continue;
@@ -116,7 +116,7 @@ HOT finding search(const idt_dedupe *filter, view seen, entry *found) {
         snapshot copy;
         read_bucket(bucket, &copy);
         for (unsigned near = slots_near(&copy, top); near; near &= near - 1) {
-            int i = __builtin_ctz(near);
+            size_t i = first_slot(near);
             uint64_t distance = top - copy.words[i];
             entry own = {&bucket->slots[i], copy.words[i], (int64_t)(distance / 2 - IDTI_DEDUPE_STEP_BACK)};
             if (distance < filter->repeat_span) {
@@ -128,7 +128,7 @@ HOT finding search(const idt_dedupe *filter, view seen, entry *found) {
                 result = EXPIRED;
             }
         }
-        entry eldest = oldest(filter, bucket, &copy, seen.now);
+        entry eldest = oldest(bucket, &copy, atomic_load(&filter->file->newest), seen.now);
         if (result == NO_ROOM && eldest.age > found->age) {
             *found = eldest;
             result = eldest.age >= filter->reusable_age ? ROOM : NO_ROOM;
@@ -140,14 +140,14 @@ HOT finding search(const idt_dedupe *filter, view seen, entry *found) {
     return result == NO_ROOM && found->age >= (int64_t)filter->window ? ROOM : result;
 }
 
-HOT bool is_step_too_far(idti_dedupe_file *file, uint64_t now) {
-    return idti_unlikely(atomic_load(&file->newest) > now + IDTI_DEDUPE_STEP_BACK);
+HOT bool is_step_too_far(uint64_t newest, uint64_t now) {
+    return idti_unlikely(newest > now + IDTI_DEDUPE_STEP_BACK);
 }
 
 /* A step back beyond the limit means that the clock was set, or that an earlier time was wrong. Going along
  * with it keeps one time far in the future from making every slot look young. */
 HOT bool follow_clock(idti_dedupe_file *file, uint64_t now) {
-    if (!is_step_too_far(file, now)) {
+    if (!is_step_too_far(atomic_load(&file->newest), now)) {
         idti_raise(&file->newest, now);
         return false;
     }
@@ -179,8 +179,9 @@ HOT int count_view(idti_dedupe_file *file, uint64_t now, bool clock_was_set, int
     return IDT_OK;
 }
 
-[[gnu::noinline]] static int admit(const idt_dedupe *filter, idti_dedupe_bucket *home, uint64_t print,
-                                   uint64_t now, int *first) {
+/* `used` keeps GCC from dropping the constant result, after which a check could not end in a jump here. */
+[[gnu::noinline, gnu::used]] static int admit(const idt_dedupe *filter, idti_dedupe_bucket *home,
+                                              uint64_t print, uint64_t now, int *first) {
     idti_dedupe_file *file = filter->file;
     view seen = {home, print, now};
     bool clock_was_set = follow_clock(file, now);
@@ -212,17 +213,19 @@ HOT int count_view(idti_dedupe_file *file, uint64_t now, bool clock_was_set, int
 
 /* The steps of admit without its loops, for a pair that seems not to be in its home bucket. Nearly always
  * that bucket has room and no mark, and no rival turns up. */
-[[gnu::noinline]] static int admit_at_home(const idt_dedupe *filter, idti_dedupe_bucket *home, uint64_t print,
-                                           uint64_t now, int *first) {
+[[gnu::noinline, gnu::used]] static int admit_at_home(const idt_dedupe *filter, idti_dedupe_bucket *home,
+                                                      uint64_t print, uint64_t now, int *first) {
     idti_dedupe_file *file = filter->file;
     view seen = {home, print, now};
     snapshot copy;
     read_bucket(home, &copy);
-    entry room = oldest(filter, home, &copy, now);
+    uint64_t newest = atomic_load(&file->newest);
+    entry room = oldest(home, &copy, newest, now);
     if (idti_unlikely(slots_near(&copy, ceiling(seen)) || room.age < filter->reusable_age ||
-                      is_passed(filter, home, now) || is_step_too_far(file, now)))
+                      is_passed(filter, home, now) || is_step_too_far(newest, now)))
         return admit(filter, home, print, now, first);
-    idti_raise(&file->newest, now);
+    if (idti_unlikely(newest < now))
+        idti_raise(&file->newest, now);
     note_forgotten(filter, now, room.age);
     uint64_t pending = pending_word(seen);
     if (idti_unlikely(!replace(room.slot, room.word, pending)))
@@ -238,17 +241,16 @@ HOT int count_view(idti_dedupe_file *file, uint64_t now, bool clock_was_set, int
 /* A repeat in the home bucket is answered here, with no store to shared memory. The fewer instructions that
  * takes, the more views wait for their buckets at once. */
 HOT int check(const idt_dedupe *filter, uint64_t key_hash, uint64_t viewer_hash, uint64_t now, int *first) {
-    __uint128_t product = (__uint128_t)key_hash * viewer_hash;
-    uint64_t hash = (uint64_t)product;
-    view seen = {&filter->file->buckets[(uint64_t)((__uint128_t)hash * filter->homes >> 64)],
-                 (hash ^ (uint64_t)(product >> 64)) << TIME_BITS, now};
+    idti_product hash = idti_multiply(key_hash, viewer_hash);
+    view seen = {&filter->file->buckets[idti_multiply(hash.low, filter->homes).high],
+                 (hash.low ^ hash.high) << TIME_BITS, now};
     __builtin_prefetch(seen.home + 1);
     snapshot copy;
     read_bucket(seen.home, &copy);
     unsigned alike = slots_alike(&copy, pending_word(seen));
     if (!alike)
         return admit_at_home(filter, seen.home, seen.print, seen.now, first);
-    uint64_t word = atomic_load(&seen.home->slots[(unsigned)__builtin_ctz(alike)]);
+    uint64_t word = atomic_load(&seen.home->slots[first_slot(alike)]);
     if (idti_unlikely(ceiling(seen) - word >= filter->repeat_span || word & PENDING))
         return admit(filter, seen.home, seen.print, seen.now, first);
     *first = 0;
@@ -256,9 +258,9 @@ HOT int check(const idt_dedupe *filter, uint64_t key_hash, uint64_t viewer_hash,
 }
 
 /* Apart, so that the usual path calls nothing and saves no registers. */
-[[gnu::noinline]] static int check_long_viewer(const idt_dedupe *filter, uint64_t key_hash,
-                                               const uint8_t *viewer, size_t length, uint64_t now,
-                                               int *first) {
+[[gnu::noinline, gnu::used]] static int check_long_viewer(const idt_dedupe *filter, uint64_t key_hash,
+                                                          const uint8_t *viewer, size_t length, uint64_t now,
+                                                          int *first) {
     return check(filter, key_hash, idti_hash_bytes(viewer, length, filter->label.secrets[1]), now, first);
 }
 

@@ -2,6 +2,10 @@
 #ifndef IDT_COUNT_DEDUPE_BUCKET_H
 #define IDT_COUNT_DEDUPE_BUCKET_H
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include "count/dedupe.h"
 
 #define HOT [[gnu::always_inline]] static inline
@@ -21,7 +25,7 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the low half of a word
 
 typedef uint32_t lanes __attribute__((vector_size(16)));
 typedef int32_t signed_lanes __attribute__((vector_size(16)));
-typedef float float_lanes __attribute__((vector_size(16)));
+typedef uint64_t word_lanes __attribute__((vector_size(16)));
 
 #ifdef __clang__
 #define PICK(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
@@ -56,37 +60,43 @@ HOT lanes high_halves(const snapshot *copy, size_t four) {
     return PICK(copy->pairs[2 * four], copy->pairs[2 * four + 1], 1, 3, 5, 7);
 }
 
-HOT unsigned lane_bits(signed_lanes truths) {
+/* Bit 2i is set if slot i's lane is true. */
+HOT unsigned slot_bits(signed_lanes first, signed_lanes second) {
 #ifdef __SSE2__
-    return (unsigned)__builtin_ia32_movmskps((float_lanes)truths);
+    return (unsigned)_mm_movemask_epi8(_mm_packs_epi32((__m128i)first, (__m128i)second)) & 0x1555;
 #else
-    truths &= (signed_lanes){1, 2, 4, 8};
-    truths |= PICK(truths, truths, 2, 3, 0, 1);
-    return (unsigned)(truths[0] | truths[1]);
+    signed_lanes bits =
+        (first & (signed_lanes){1, 4, 16, 64}) | (second & (signed_lanes){256, 1024, 4096, 0});
+    bits |= PICK(bits, bits, 2, 3, 0, 1);
+    return (unsigned)(bits[0] | bits[1]);
 #endif
 }
 
-/* A bit for each slot whose word may lie up to TIME_MASK below `top`. A stranger's is set once in 2^31. */
-HOT unsigned slots_near(const snapshot *copy, uint64_t top) {
-    uint32_t highest = (uint32_t)(top >> 32) ^ UINT32_C(1) << 31; /* SSE2 compares only with signs */
-    const int32_t two = INT32_MIN + 2;
-    return lane_bits((signed_lanes)(highest - high_halves(copy, 0)) < two) |
-           lane_bits((signed_lanes)(highest - high_halves(copy, 1)) <
-                     (signed_lanes){two, two, two, INT32_MIN})
-               << 4;
+HOT size_t first_slot(unsigned slots) {
+    return (unsigned)__builtin_ctz(slots) / 2;
 }
 
-/* A bit for each slot whose word has the same high half. Cheaper, but it misses one near slot in a thousand.
- */
+HOT lanes high_half_of(uint64_t word) {
+    lanes halves = (lanes)(word_lanes){word};
+    return PICK(halves, halves, 1, 1, 1, 1);
+}
+
+/* The slots whose word may lie up to TIME_MASK below `top`. A stranger's is among them once in 2^31. */
+HOT unsigned slots_near(const snapshot *copy, uint64_t top) {
+    lanes highest = high_half_of(top) ^ UINT32_C(1) << 31; /* SSE2 compares only with signs */
+    return slot_bits((signed_lanes)(highest - high_halves(copy, 0)) < INT32_MIN + 2,
+                     (signed_lanes)(highest - high_halves(copy, 1)) < INT32_MIN + 2);
+}
+
+/* Those whose word has the same high half. Cheaper, but it misses one near slot in a thousand. */
 HOT unsigned slots_alike(const snapshot *copy, uint64_t word) {
-    uint32_t high = (uint32_t)(word >> 32);
-    return (lane_bits(high_halves(copy, 0) == high) + 16 * lane_bits(high_halves(copy, 1) == high)) % 128;
+    return slot_bits(high_halves(copy, 0) == high_half_of(word), high_halves(copy, 1) == high_half_of(word));
 }
 
 /* Of numbers whose bits are those of positive, normal floats. SSE2 has a maximum only for those. */
 HOT signed_lanes larger(signed_lanes a, signed_lanes b) {
 #ifdef __SSE2__
-    return (signed_lanes)__builtin_ia32_maxps((float_lanes)a, (float_lanes)b);
+    return (signed_lanes)_mm_max_ps((__m128)a, (__m128)b);
 #else
     return a ^ ((a ^ b) & (a < b));
 #endif
