@@ -1,7 +1,6 @@
 #include "base/region.h"
 
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -29,9 +28,11 @@ int idti_above_standard_streams(int fd) {
 }
 
 int idti_sync_folder_of(const char *path) {
-    char copy[PATH_MAX];
-    snprintf(copy, sizeof copy, "%s", path);
-    int folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* Not by dirname, whose header conflicts with <string.h> in C23 on musl 1.2.3. */
+    const char *slash = strrchr(path, '/');
+    char name[PATH_MAX];
+    snprintf(name, sizeof name, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
+    int folder = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return idti_fail_errno("open the folder of", path);
     int status = fsync(folder) == 0 ? IDT_OK : idti_fail_errno("sync the folder of", path);

@@ -122,7 +122,7 @@ int idt_counter_add(idt_counter *counter, uint64_t key, int64_t delta) {
 [[gnu::noinline]] static int add_bytes_searching(idt_counter *counter, const void *bytes, size_t length,
                                                  uint64_t delta, uint32_t hash, uint32_t lane) {
     if (!bytes)
-        unreachable();
+        __builtin_unreachable();
     uint32_t chain = idti_lane_chain(counter, lane);
     idti_key key = {.hash = hash, .bytes = bytes, .length = length};
     idti_word *count;

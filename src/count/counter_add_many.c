@@ -19,15 +19,18 @@ IDTI_INLINE size_t add_known_keys(const idt_counter *counter, uint32_t chain, co
                                   const int64_t *deltas, uint32_t *hashes, size_t i, size_t end, bool ahead) {
     const idt_counter near = {.base = counter->base, .state = counter->state, .seed = counter->seed};
     const idti_keys all = *keys; /* these copies stay in registers */
-    idti_table table = idti_table_at(&near, chain);
+    uint8_t *start = idti_table_start(&near, chain);
     _Pragma("GCC unroll 2") for (; i < end; i++) {
         if (ahead) {
             hashes[i + AHEAD] = idti_key_at(&near, &all, i + AHEAD).hash;
-            idti_prefetch_run(&table.slots[hashes[i + AHEAD] >> chain % 32]);
+            idti_prefetch_run(idti_hashed_slot(start, chain % 32, hashes[i + AHEAD]));
         }
         idti_key key = key_with_hash(&all, i, hashes[i]);
+        idti_slot *slot = idti_hashed_slot(start, chain % 32, key.hash);
         idti_word *count;
-        if (idti_unlikely(!idti_table_find_quickly(&near, chain, &key, &count)))
+        if (!all.are_bytes && idti_likely(idti_acquire(&slot->key) == key.number))
+            count = &slot->count;
+        else if (idti_unlikely(!idti_table_find_quickly(&near, chain, &key, &count)))
             break;
         idti_word_add(count, deltas ? (uint64_t)deltas[i] : 1);
     }

@@ -50,8 +50,7 @@ IDTI_INLINE idti_backlog *idti_backlog_of(const idti_table *table) {
 /* For the holder of a lane whose chain is delaying. False if the backlog must be folded first. */
 IDTI_INLINE bool idti_backlog_add(const idt_counter *counter, uint32_t chain, const idti_key *key,
                                   uint64_t delta) {
-    idti_slot *slots = idti_table_at(counter, idti_open_chain(chain)).slots;
-    __asm__("" : "+r"(slots)); /* or its two terms each keep a register, and every add saves some */
+    idti_slot *slots = (idti_slot *)idti_table_start(counter, idti_open_chain(chain));
     idti_prefetch_run(slots + (key->hash >> chain % 32));
     idti_backlog *backlog = (idti_backlog *)(slots + (UINT32_MAX >> chain % 32) + 1);
     uint64_t state = idti_acquire(&backlog->state);

@@ -66,7 +66,7 @@ IDTI_INLINE idti_key idti_number_key(const idt_counter *counter, uint64_t number
 
 IDTI_INLINE idti_key idti_hashed_key(const void *bytes, size_t length, uint64_t hash) {
     if (!bytes)
-        unreachable();
+        __builtin_unreachable();
     /* Never 0, which an empty slot would match. */
     return (idti_key){.hash = (uint32_t)hash | 1, .bytes = bytes, .length = length};
 }
@@ -201,6 +201,13 @@ IDTI_INLINE idti_slot *idti_hashed_slot(uint8_t *base, uint32_t reference, uint3
     size_t word = first + 2 * (size_t)(hash >> reference % 32);
     __asm__("" : "+r"(word)); /* or the compiler scales the sum by 16, which no address can */
     return (idti_slot *)((idti_word *)base + word);
+}
+
+/* For more than one look at a table. The compiler would otherwise keep two terms, and add them each time. */
+IDTI_INLINE uint8_t *idti_table_start(const idt_counter *counter, uint32_t reference) {
+    uint8_t *start = (uint8_t *)idti_table_at(counter, reference).slots;
+    __asm__("" : "+r"(start));
+    return start;
 }
 
 /* Is the number in this slot, as most are, or else in the rest of its run and page? */

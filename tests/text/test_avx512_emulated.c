@@ -1,7 +1,8 @@
 /* Runs the AVX-512 codecs on any processor, with SIMDe's portable forms of the instructions. */
 #include "support/test.h"
 
-#if __has_include(<simde/x86/avx512.h>) && defined(__x86_64__) && !defined(__clang_analyzer__)
+/* Debian's SIMDe clashes with clang's own headers. */
+#if __has_include(<simde/x86/avx512.h>) && defined(__x86_64__) && !defined(__clang__)
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
