@@ -14,6 +14,7 @@ int main(int argc, char **argv) {
     bench_skip("uuid/format, uuid/parse", "Boost 1.91 is not installed");
 #endif
     bench_subject floor = subject_of("floor: a bare call", call_floor, nullptr);
+    measure("uuid/format/floor", uuid_format, 1, floor, BENCH_FLOOR_TARGET);
     measure("uuid/parse/floor", uuid_parse_one, 1, floor, BENCH_FLOOR_TARGET);
     measure("ulid/format/floor", ulid_format, 1, floor, BENCH_FLOOR_TARGET);
     return bench_finish();

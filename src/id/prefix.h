@@ -26,6 +26,7 @@ static inline bool idti_prefix_ends_fit(const char *prefix, size_t length) {
  * IDT_ERR_ARGUMENT if it is NULL or malformed, and then `text` is "". */
 static inline int idti_prefix_write(const char *prefix, char *text, size_t *written) {
     size_t length = 0;
+#pragma GCC unroll 7
     for (; prefix && length < IDT_PREFIX_MAX && idti_prefix_character(prefix[length]); length++)
         text[length] = prefix[length];
     if (idti_unlikely(!prefix || prefix[length] || !idti_prefix_ends_fit(prefix, length))) {

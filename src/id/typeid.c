@@ -59,7 +59,12 @@ static inline int parse(const char *prefix, const char *text, size_t length, uin
                         const idti_base32_dialect *dialect) {
     size_t found = length - IDTI_BASE32_LENGTH - 1, same = 0;
     if (idti_likely(prefix && text && id && found - 1 < IDT_PREFIX_MAX)) {
-        while (same < found && prefix[same] == text[same] && idti_prefix_character(text[same]))
+        /* The text is longer than this bound, and a loop's jumps would cost as much as the decoding. */
+#pragma GCC unroll 12
+        while (same < 12 && prefix[same] == text[same] && idti_prefix_character(prefix[same]))
+            same++;
+        while (idti_unlikely(same < found) && prefix[same] == text[same] &&
+               idti_prefix_character(prefix[same]))
             same++;
         if (idti_likely(same == found && !prefix[found] && text[found] == '_' &&
                         idti_prefix_ends_fit(text, found)))

@@ -153,7 +153,7 @@ static inline uint64_t hyphen_errors(const char *text) {
 [[gnu::noinline]] static bool hex_read_pairs(const char *text, size_t stride, size_t count, uint8_t *ids) {
     __m256i errors = _mm256_setzero_si256();
     uint64_t hyphens = 0;
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i += 2) {
         const char *first = text + i * stride, *second = first + stride;
         __m256i first_values = hex_values(first, &errors), second_values = hex_values(second, &errors);
