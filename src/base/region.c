@@ -23,16 +23,18 @@ int idti_above_standard_streams(int fd) {
         return fd;
     int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), cause = moved < 0 ? errno : 0;
     close(fd);
-    errno = cause;
+    if (moved < 0)
+        errno = cause;
     return moved;
 }
 
+/* From <libgen.h>, which conflicts with <string.h> in C23 on musl 1.2.3. */
+char *dirname(char *path);
+
 int idti_sync_folder_of(const char *path) {
-    /* Not by dirname, whose header conflicts with <string.h> in C23 on musl 1.2.3. */
-    const char *slash = strrchr(path, '/');
-    char name[PATH_MAX];
-    snprintf(name, sizeof name, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
-    int folder = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", path);
+    int folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return idti_fail_errno("open the folder of", path);
     int status = fsync(folder) == 0 ? IDT_OK : idti_fail_errno("sync the folder of", path);
