@@ -29,9 +29,7 @@ static inline void hex_write(const uint8_t *id, char *text, char separator) {
 
 /* Guesses each digit's value as if it were valid, and sets bits in `errors` if that does not lead back to it.
  */
-static inline __m256i hex_values(const char *text, __m256i *errors) {
-    __m256i characters = shuffle(load(text + HEX_MIDDLE), hex_gather);
-    characters = _mm256_blend_epi32(_mm256_blend_epi32(characters, load(text), 0x01), load(text + 4), 0x80);
+static inline __m256i hex_values(__m256i characters, __m256i *errors) {
     __m256i lower_case = characters | idti_repeated.x20;
     __m256i values = _mm256_min_epu8(_mm256_sub_epi8(characters, idti_repeated.x30),
                                      _mm256_sub_epi8(lower_case, idti_repeated.x57));
@@ -41,17 +39,18 @@ static inline __m256i hex_values(const char *text, __m256i *errors) {
 
 static inline __m256i hex_pack(__m256i first, __m256i second) {
     __m256i weights = idti_repeated.nibble_weights;
-    return _mm256_permute4x64_epi64(
-        _mm256_packus_epi16(_mm256_maddubs_epi16(first, weights), _mm256_maddubs_epi16(second, weights)),
-        0xd8);
+    return _mm256_packus_epi16(_mm256_maddubs_epi16(first, weights), _mm256_maddubs_epi16(second, weights));
 }
 
 static inline bool hex_read(const char *text, uint8_t *id) {
     __m256i errors = (load(text + HEX_MIDDLE) ^ load(hex_hyphens)) & load(hex_hyphen_mask);
-    __m256i values = hex_values(text, &errors);
+    __m256i characters = shuffle(load(text + HEX_MIDDLE), hex_gather);
+    characters = _mm256_blend_epi32(_mm256_blend_epi32(characters, load(text), 0x01), load(text + 4), 0x80);
+    __m256i values = hex_values(characters, &errors);
     if (idti_unlikely(!_mm256_testz_si256(errors, errors)))
         return false;
-    _mm_storeu_si128((void *)id, _mm256_castsi256_si128(hex_pack(values, values)));
+    __m256i bytes = _mm256_permute4x64_epi64(hex_pack(values, values), 0xd8);
+    _mm_storeu_si128((void *)id, _mm256_castsi256_si128(bytes));
     return true;
 }
 
@@ -144,23 +143,29 @@ static void hex_encode_stream(const uint8_t *ids, size_t count, char separator, 
     hex_encode_many(ids, count, separator, text);
 }
 
-/* In a batch the vector units are the limit, so the scalar ones check the hyphens: bytes 0 and 5 of this. */
-static inline uint64_t hyphen_errors(const char *text) {
-    const uint64_t hyphens = (uint64_t)'-' << 40 | '-';
-    return (idti_load64(text + 8) ^ hyphens) | (idti_load64(text + 18) ^ hyphens);
+/* A blend is faster than an insert. */
+static inline __m256i load_from_both(const char *first, size_t stride) {
+    return _mm256_blend_epi32(_mm256_castsi128_si256(_mm_loadu_si128((const void *)first)),
+                              load_twice(first + stride), 0xf0);
 }
 
+/* Each half of a vector has a text of its own, so nothing has to cross between the halves. */
 [[gnu::noinline]] static bool hex_read_pairs(const char *text, size_t stride, size_t count, uint8_t *ids) {
-    __m256i errors = _mm256_setzero_si256();
-    uint64_t hyphens = 0;
+    /* Of characters 8 to 23, in fours: the fourth group of digits, the hyphens, the second, the third. */
+    static const uint8_t groups[16] = {11, 12, 13, 14, 0, 5, 10, 15, 1, 2, 3, 4, 6, 7, 8, 9};
+    const __m256i gather = load_twice(groups);
+    __m256i errors = _mm256_setzero_si256(), hyphen_errors = errors;
 #pragma GCC unroll 4
-    for (size_t i = 0; i < count; i += 2) {
-        const char *first = text + i * stride, *second = first + stride;
-        __m256i first_values = hex_values(first, &errors), second_values = hex_values(second, &errors);
-        hyphens |= hyphen_errors(first) | hyphen_errors(second);
-        _mm256_storeu_si256((void *)(ids + i * IDTI_ID_BYTES), hex_pack(first_values, second_values));
+    for (size_t i = 0; i < count; i += 2, text += 2 * stride) {
+        __m256i middle = _mm256_shuffle_epi8(load_from_both(text + 8, stride), gather);
+        __m256i front = _mm256_blend_epi32(load_from_both(text, stride), middle, 0xcc);
+        __m256i back = _mm256_blend_epi32(load_from_both(text + HEX_LAST_16, stride), middle, 0x11);
+        hyphen_errors |= middle ^ _mm256_set1_epi8('-');
+        _mm256_storeu_si256((void *)(ids + i * IDTI_ID_BYTES),
+                            hex_pack(hex_values(front, &errors), hex_values(back, &errors)));
     }
-    return _mm256_testz_si256(errors, errors) && !(hyphens & 0xff00000000ff);
+    errors |= _mm256_blend_epi32(errors, hyphen_errors, 0x22);
+    return _mm256_testz_si256(errors, errors);
 }
 
 static size_t hex_decode_in_twos(const char *text, size_t stride, size_t count, uint8_t *ids) {
