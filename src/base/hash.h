@@ -18,7 +18,11 @@ static inline idti_product idti_multiply(uint64_t a, uint64_t b) {
 #if defined(__x86_64__) && !defined(__clang__)
     /* GCC copies a 128-bit product into two more registers. */
     idti_product product;
+#ifdef __BMI2__
+    __asm__("mulx %3, %0, %1" : "=r"(product.low), "=r"(product.high) : "d"(a), "rm"(b));
+#else
     __asm__("mulq %3" : "=a"(product.low), "=d"(product.high) : "%0"(a), "rm"(b) : "cc");
+#endif
     return product;
 #else
     __uint128_t product = (__uint128_t)a * b;

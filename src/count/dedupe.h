@@ -10,6 +10,7 @@
 
 enum {
     IDTI_DEDUPE_VERSION = 1,
+    IDTI_DEDUPE_TIME_BITS = 28,      /* of an entry, below its fingerprint */
     IDTI_DEDUPE_STEP_BACK = 4200000, /* ticks */
     IDTI_DEDUPE_SLOTS = 7,           /* in a bucket, which is a cache line */
     IDTI_DEDUPE_REACH = 9            /* a pair lies in its home bucket or one of the eight after it */
@@ -41,7 +42,21 @@ typedef struct idti_dedupe_file {
     alignas(64) idti_dedupe_bucket buckets[];
 } idti_dedupe_file;
 
+/* What dedupe_protocol.h makes for an instruction set. */
+typedef struct idti_dedupe_checks {
+    int (*number)(const idt_dedupe *filter, uint64_t key, const void *viewer, size_t length, uint64_t unix_ms,
+                  int *first);
+    int (*hash)(const idt_dedupe *filter, uint64_t hash, uint64_t now, int *first);
+} idti_dedupe_checks;
+
+extern const idti_dedupe_checks idti_dedupe_portable, idti_dedupe_avx2;
+
 struct idt_dedupe {
+    /* For AVX2: the largest distance of a repeat, less 2^63, for each slot; then the least, for the mark. */
+    alignas(64) int64_t farthest[IDTI_DEDUPE_SLOTS + 1];
+    idti_dedupe_checks checks;
+    idti_dedupe_bucket *buckets;
+    uint64_t home_bytes;
     idti_dedupe_file *file;
     idti_dedupe_label label; /* the copy that was checked */
     uint64_t homes;          /* buckets that can be a pair's first */
@@ -51,6 +66,10 @@ struct idt_dedupe {
     int64_t reusable_age;
     uint64_t repeat_span; /* the words that make a view a repeat lie less than this below its ceiling */
 };
+
+/* idt_dedupe_check_at for every case but a NULL filter. */
+int idti_dedupe_check_any_number(const idt_dedupe *filter, uint64_t key, const void *viewer, size_t length,
+                                 uint64_t unix_ms, int *first);
 
 /* The entries in the first `buckets` buckets that were within their window at the newest view. */
 uint64_t idti_dedupe_count_live(const idt_dedupe *filter, uint64_t buckets);

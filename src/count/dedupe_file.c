@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/cpu.h"
 #include "base/hash.h"
 #include "base/huge.h"
 #include "base/options.h"
@@ -123,6 +124,37 @@ static int read_options(idt_dedupe_options *options, const idt_dedupe_options *g
     return idti_key_kind_check(options->key_kind);
 }
 
+static const idti_dedupe_checks *best_checks = &idti_dedupe_portable;
+
+#ifdef __x86_64__
+[[gnu::constructor(101)]] static void choose_checks(void) {
+    if (idti_simd_best() >= IDTI_SIMD_AVX2)
+        best_checks = &idti_dedupe_avx2;
+}
+#endif
+
+/* Works out from the label what each view would otherwise have to. */
+static void prepare(idt_dedupe *filter, idti_dedupe_file *file, const idti_dedupe_label *label) {
+    *filter = (idt_dedupe){.checks = *best_checks,
+                           .buckets = file->buckets,
+                           .home_bytes = home_count(label) * sizeof *file->buckets,
+                           .file = file,
+                           .label = *label,
+                           .homes = home_count(label),
+                           .tick_ms = 1};
+    while (label->window_ms > MAX_WINDOW_TICKS * filter->tick_ms)
+        filter->tick_ms *= 10;
+    if (label->key_kind == IDT_KEY_NUMBER && filter->tick_ms == 1)
+        filter->quick_until_ms = IDTI_DEDUPE_END_MS;
+    filter->window = (label->window_ms + filter->tick_ms - 1) / filter->tick_ms;
+    /* Slots are kept an eighth of a window longer, for views whose time steps back. */
+    filter->reusable_age = (int64_t)(filter->window + filter->window / 8);
+    filter->repeat_span = 2 * (IDTI_DEDUPE_STEP_BACK + filter->window);
+    for (size_t i = 0; i < IDTI_DEDUPE_SLOTS; i++)
+        filter->farthest[i] = INT64_MIN + (int64_t)filter->repeat_span - 1;
+    filter->farthest[IDTI_DEDUPE_SLOTS] = INT64_MIN;
+}
+
 int idt_dedupe_open(const idt_dedupe_options *options, idt_dedupe **filter) {
     if (!filter)
         return idti_fail_null("filter");
@@ -131,26 +163,17 @@ int idt_dedupe_open(const idt_dedupe_options *options, idt_dedupe **filter) {
     int status = read_options(&settings, options);
     if (status)
         return status;
-    idt_dedupe *made = calloc(1, sizeof *made);
+    idt_dedupe *made = aligned_alloc(alignof(idt_dedupe), sizeof *made);
     if (!made)
         return idti_fail_memory();
+    idti_dedupe_label label = {};
     void *address = NULL;
-    status = settings.path ? map_file(&settings, &made->label, &address)
-                           : map_memory(&settings, &made->label, &address);
+    status = settings.path ? map_file(&settings, &label, &address) : map_memory(&settings, &label, &address);
     if (status) {
         free(made);
         return status;
     }
-    made->file = address;
-    made->homes = home_count(&made->label);
-    for (made->tick_ms = 1; made->label.window_ms > MAX_WINDOW_TICKS * made->tick_ms;)
-        made->tick_ms *= 10;
-    if (made->label.key_kind == IDT_KEY_NUMBER && made->tick_ms == 1)
-        made->quick_until_ms = IDTI_DEDUPE_END_MS;
-    made->window = (made->label.window_ms + made->tick_ms - 1) / made->tick_ms;
-    /* Slots are kept an eighth of a window longer, for views whose time steps back. */
-    made->reusable_age = (int64_t)(made->window + made->window / 8);
-    made->repeat_span = 2 * (IDTI_DEDUPE_STEP_BACK + made->window);
+    prepare(made, address, &label);
     *filter = made;
     return IDT_OK;
 }

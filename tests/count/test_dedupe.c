@@ -42,7 +42,8 @@ static void time_may_step_back_or_leap(void **) {
     idt_dedupe_close(filter);
 }
 
-/* At 2^27 ms, one word in sixteen carries into its high half, which alone the quickest check compares. */
+/* At 2^27 ms, one word in sixteen carries into its high half, which alone the portable check compares at
+ * first. */
 static void repeats_are_found_across_a_carry_in_the_time(void **) {
     const uint64_t carry = UINT64_C(1) << 40;
     idt_dedupe *filter = open_filter(NULL, 1000, 1000, IDT_KEY_NUMBER);
@@ -100,21 +101,59 @@ static int ascending(const void *a, const void *b) {
     return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
+enum {
+    SHAPES = 10
+};
+
+/* Shows the filter its first view of a pair. Each shape counts in other bits of the key or the viewer. */
+static void view_regular_pair(idt_dedupe *filter, unsigned shape, uint64_t i) {
+    uint64_t backwards = __builtin_bswap64(i); /* as the numbers in an IPv6 address are */
+    struct {
+        uint64_t key, viewer[3];
+        size_t length;
+    } pairs[SHAPES] = {{i, {7}, 8},
+                       {i << 40, {7}, 8},
+                       {7, {i}, 8},
+                       {7, {i << 40}, 8},
+                       {i % 256, {i / 256}, 8},
+                       {7, {7, i}, 16},
+                       {7, {7, backwards}, 16},
+                       {7, {backwards, 7}, 16},
+                       {backwards, {7}, 24},
+                       {.key = i % 256}},
+      *pair = &pairs[shape];
+    if (!pair->length)
+        pair->length = (size_t)snprintf((char *)pair->viewer, sizeof pair->viewer, "10.0.%u.%u",
+                                        (unsigned)(i >> 16), (unsigned)(i >> 8 & 255));
+    int first;
+    assert_ok(idt_dedupe_check_at(filter, pair->key, pair->viewer, pair->length, 0, &first));
+    assert_true(first);
+}
+
+/* A weak hash clumps under some secrets only, so this tries many. Chance fills one bucket in 47. */
+static void no_secret_makes_regular_pairs_clump(void **) {
+    enum {
+        PAIRS = 2000
+    };
+    for (uint64_t round = 0; round < SHAPES * test_scale(60, 20000); round++) {
+        idt_dedupe *filter = open_filter(NULL, 0, PAIRS, IDT_KEY_NUMBER);
+        for (uint64_t i = 0; i < PAIRS; i++)
+            view_regular_pair(filter, round % SHAPES, i);
+        size_t full_buckets = 0;
+        for (size_t i = 0; i < filter->homes; i++)
+            full_buckets += filter->file->buckets[i].slots[0] != 0; /* slots fill from the last */
+        assert_true(full_buckets < filter->homes / 15);
+        idt_dedupe_close(filter);
+    }
+}
+
 /* The odds of a wrong answer assume random fingerprints and buckets. Regular input must not spoil that. */
 static void regular_pairs_spread_like_random_ones(void **) {
     uint64_t count = test_scale(1 << 16, 1 << 22), *prints = malloc(count * sizeof *prints);
-    for (unsigned shape = 0; shape < 6; shape++) {
+    for (unsigned shape = 0; shape < SHAPES; shape++) {
         idt_dedupe *filter = open_filter(NULL, 0, count, IDT_KEY_NUMBER);
-        for (uint64_t i = 0; i < count; i++) {
-            uint64_t keys[] = {i, i << 40, 7, 7, i % 256, i % 256}, viewers[] = {7, 7, i, i << 40, i / 256};
-            char address[32];
-            int length = snprintf(address, sizeof address, "10.0.%u.%u", (unsigned)(i >> 16),
-                                  (unsigned)(i >> 8 & 255));
-            int first;
-            assert_ok(idt_dedupe_check_at(filter, keys[shape], shape < 5 ? (void *)&viewers[shape] : address,
-                                          shape < 5 ? 8 : (size_t)length, 0, &first));
-            assert_true(first);
-        }
+        for (uint64_t i = 0; i < count; i++)
+            view_regular_pair(filter, shape, i);
         size_t found = 0, full_buckets = 0, twins = 0, bits = test_scale(24, 36);
         for (size_t i = 0; i < filter->homes + IDTI_DEDUPE_REACH - 1; i++) {
             size_t before = found;
@@ -329,6 +368,7 @@ int main(void) {
         cmocka_unit_test(repeats_are_found_across_a_carry_in_the_time),
         cmocka_unit_test(the_defaults_use_the_clock_and_hold_a_busy_site),
         cmocka_unit_test(key_and_viewer_are_told_apart_exactly),
+        cmocka_unit_test(no_secret_makes_regular_pairs_clump),
         cmocka_unit_test(regular_pairs_spread_like_random_ones),
         cmocka_unit_test(bad_arguments_name_their_cause),
         cmocka_unit_test(it_matches_the_model_while_slots_are_reused),
@@ -340,5 +380,5 @@ int main(void) {
         cmocka_unit_test(entries_left_pending_yield_one_first_view),
     };
     idt_set_random(seeded_bytes, &(uint64_t){test_seed()});
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_WITH_BOTH_CHECKS(tests);
 }

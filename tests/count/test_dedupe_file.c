@@ -176,8 +176,9 @@ static int counting_bytes(void *context, void *bytes, size_t length) {
 
 /* If this fails, files in the field would be misread: raise the version. */
 static void the_format_is_pinned_and_holds_no_viewer(void **) {
-    static const char *const viewers[] = {"", "alice", "203.0.113.77", "a session cookie of some length"};
-    static const uint64_t pinned[] = {0x26c6c82ab6fe030c, 0xcc1729131295cb1f, 0x283af971fad465dd};
+    static const char *const viewers[] = {"", "alice", "10.0.0.1", "203.0.113.77",
+                                          "a session cookie of some length"};
+    static const uint64_t pinned[] = {0x86dc4fab981599e6, 0xeb435045fa092bd9, 0x8da5210892e8975e};
     idt_set_random(counting_bytes, NULL);
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind++) {
         const char *path = test_path("seen");
@@ -209,5 +210,5 @@ int main(void) {
         cmocka_unit_test(a_failed_open_leaves_no_file),
         cmocka_unit_test(the_format_is_pinned_and_holds_no_viewer),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_WITH_BOTH_CHECKS(tests);
 }

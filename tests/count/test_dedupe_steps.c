@@ -97,5 +97,5 @@ int main(void) {
         cmocka_unit_test(of_two_in_a_random_order_exactly_one_is_first),
         cmocka_unit_test(one_that_is_stopped_for_a_day_hides_no_later_entry),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_WITH_BOTH_CHECKS(tests);
 }

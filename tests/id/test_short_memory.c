@@ -12,12 +12,6 @@ enum {
     COUNT = 3
 };
 
-void *__real_aligned_alloc(size_t alignment, size_t size);
-
-void *__wrap_aligned_alloc(size_t alignment, size_t size) {
-    return may_allocate() ? __real_aligned_alloc(alignment, size) : NULL;
-}
-
 typedef enum scheme {
     SQIDS,
     SQIDS_ONE,

@@ -8,11 +8,20 @@
 #define START UINT64_C(1800000000000)
 #define MINUTE UINT64_C(60000)
 
+static bool use_portable_checks;
+
+/* Runs the tests with the processor's best checks, and then with the portable ones. */
+#define RUN_WITH_BOTH_CHECKS(tests)                                                                          \
+    (cmocka_run_group_tests_name("best", tests, NULL, NULL) ||                                               \
+     (use_portable_checks = true, cmocka_run_group_tests_name("portable", tests, NULL, NULL)))
+
 static inline idt_dedupe *open_filter(const char *path, uint64_t window_ms, uint64_t capacity,
                                       uint32_t key_kind) {
     idt_dedupe_options options = {sizeof options, path, window_ms, capacity, key_kind};
     idt_dedupe *filter;
     require(idt_dedupe_open(&options, &filter) == IDT_OK);
+    if (use_portable_checks)
+        filter->checks = idti_dedupe_portable;
     return filter;
 }
 

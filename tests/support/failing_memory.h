@@ -1,4 +1,4 @@
-/* Makes allocations fail, in a program linked with -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc. */
+/* Makes allocations fail, in a program linked with -Wl,--wrap for each of these functions. */
 #ifndef IDT_TEST_FAILING_MEMORY_H
 #define IDT_TEST_FAILING_MEMORY_H
 
@@ -14,6 +14,7 @@ static bool may_allocate(void) {
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *old, size_t size);
+void *__real_aligned_alloc(size_t alignment, size_t size);
 
 void *__wrap_malloc(size_t size) {
     return may_allocate() ? __real_malloc(size) : NULL;
@@ -25,6 +26,10 @@ void *__wrap_calloc(size_t count, size_t size) {
 
 void *__wrap_realloc(void *old, size_t size) {
     return may_allocate() ? __real_realloc(old, size) : NULL;
+}
+
+void *__wrap_aligned_alloc(size_t alignment, size_t size) {
+    return may_allocate() ? __real_aligned_alloc(alignment, size) : NULL;
 }
 
 #endif

@@ -1,0 +1,282 @@
+/* How the duplicate filter finds and places entries.
+ *
+ * An entry is one word: (fingerprint << 28) + 2 x tick + pending. Subtracting it from the word that the same
+ * pair would have now gives its exact age, however old it is. Everybody else sees only the low 27 bits of
+ * the tick, reads them as the latest time up to `newest`, and so may take a slot for younger than it is.
+ *
+ * Invariants:
+ * 1. A slot's tick never falls and no slot is emptied, so a word that was replaced does not come back.
+ * 2. Before an entry is placed beyond a bucket, that bucket is marked until the entry expires. So a search
+ *    ends at the first bucket without a mark.
+ * 3. An entry is placed as pending. Whoever then finds no rival in a new search, and clears the bit with a
+ *    CAS, is first. Of two rivals at least one sees the other, because both store before they search and
+ *    every access to a slot or mark is sequentially consistent; it spoils the later one before it goes on.
+ * 4. Anybody may finish a pending entry, so a caller that is stopped or killed holds up nobody.
+ *
+ * It is compiled once for each instruction set, by a file that has defined these:
+ *   slots_near(copy, top)    a set with every slot whose word lies up to TIME_MASK below `top`
+ *   first_slot(slots)        the index of the slot that the lowest bit of such a set stands for
+ *   oldest_slot(copy, top)   the index of the last empty slot, or else of the tick farthest below `top`
+ *   shows_repeat(filter, bucket, copy, top)   true only if a finished entry makes the view a repeat
+ */
+#ifndef IDT_COUNT_DEDUPE_PROTOCOL_H
+#define IDT_COUNT_DEDUPE_PROTOCOL_H
+
+#include "base/atomic.h"
+#include "count/dedupe_bucket.h"
+#include "count/dedupe_hash.h"
+
+#define AGE_OF_EMPTY INT64_MAX
+
+typedef _Atomic uint64_t slot;
+
+typedef struct view {
+    idti_dedupe_bucket *home;
+    uint64_t pending; /* the word that it would place */
+    uint64_t now;
+} view;
+
+typedef struct entry {
+    slot *slot;
+    uint64_t word;
+    int64_t age;
+} entry;
+
+/* The largest word that makes this view a repeat. */
+HOT uint64_t ceiling(view seen) {
+    return seen.pending + UINT64_C(2) * IDTI_DEDUPE_STEP_BACK;
+}
+
+/* `newest` must be read after `word`, and then covers it: writers raise that before they place an entry. */
+HOT int64_t age_of(uint64_t word, uint64_t newest, uint64_t now) {
+    return word ? (int64_t)(((2 * newest + PENDING - word) & TIME_MASK) / 2 + now - newest) : AGE_OF_EMPTY;
+}
+
+/* Racers who miss each other in their copies choose the same word, and one fails before it takes a slot. */
+HOT entry oldest(idti_dedupe_bucket *bucket, const snapshot *copy, uint64_t newest, uint64_t now) {
+    uint64_t index = oldest_slot(copy, 2 * newest + PENDING);
+    return (entry){&bucket->slots[index], copy->words[index], age_of(copy->words[index], newest, now)};
+}
+
+HOT bool replace(slot *place, uint64_t word, uint64_t with) {
+    return atomic_compare_exchange_strong(place, &word, with);
+}
+
+/* Turns a pending entry into that of no pair. It keeps its tick, for invariant 1. */
+static bool spoil(slot *place, uint64_t word) {
+    return replace(place, word, word ^ TOP_BIT);
+}
+
+/* A mark from far in the future is from before the clock was set back. It does not count. */
+HOT bool is_passed(const idt_dedupe *filter, idti_dedupe_bucket *bucket, uint64_t now) {
+    return atomic_load(&bucket->passed_until) - now - 1 < filter->repeat_span;
+}
+
+/* Only such a mark is lowered. It is judged by `newest`, as a caller that was stopped has an old `now`. */
+static void mark_passed(const idt_dedupe *filter, idti_dedupe_bucket *bucket, uint64_t now) {
+    uint64_t known = atomic_load(&bucket->passed_until), until = now + filter->window;
+    while ((known < until ||
+            known > atomic_load(&filter->file->newest) + filter->window + IDTI_DEDUPE_STEP_BACK) &&
+           !atomic_compare_exchange_weak(&bucket->passed_until, &known, until))
+        continue;
+}
+
+/* Invariant 3. `seen.now` is the tick of the pending entry at `place`. */
+static bool confirm(const idt_dedupe *filter, view seen, slot *place) {
+    uint64_t top = ceiling(seen), pending = seen.pending;
+    for (idti_dedupe_bucket *bucket = seen.home;; bucket++) {
+        snapshot copy;
+        read_bucket(bucket, &copy);
+        for (unsigned near = slots_near(&copy, top); near; near &= near - 1) {
+            size_t i = first_slot(near);
+            slot *rival = &bucket->slots[i];
+            if (idti_likely(rival == place) || top - copy.words[i] >= filter->repeat_span)
+                continue;
+            if (!(copy.words[i] & PENDING) || rival < place) {
+                spoil(place, pending);
+                return false;
+            }
+            if (!spoil(rival, copy.words[i]))
+                return false;
+        }
+        if (!is_passed(filter, bucket, seen.now) || bucket == seen.home + IDTI_DEDUPE_REACH - 1)
+            return replace(place, pending, pending - PENDING);
+    }
+}
+
+typedef enum finding {
+    REPEAT,
+    UNFINISHED, /* a pending entry that would make the view a repeat */
+    EXPIRED,    /* the pair's own old entry */
+    ROOM,
+    NO_ROOM
+} finding;
+
+HOT finding search(const idt_dedupe *filter, view seen, entry *found) {
+    uint64_t top = ceiling(seen);
+    finding result = NO_ROOM;
+    *found = (entry){.age = INT64_MIN};
+    for (idti_dedupe_bucket *bucket = seen.home; bucket < seen.home + IDTI_DEDUPE_REACH; bucket++) {
+        snapshot copy;
+        read_bucket(bucket, &copy);
+        for (unsigned near = slots_near(&copy, top); near; near &= near - 1) {
+            size_t i = first_slot(near);
+            uint64_t distance = top - copy.words[i];
+            entry own = {&bucket->slots[i], copy.words[i], (int64_t)(distance / 2 - IDTI_DEDUPE_STEP_BACK)};
+            if (distance < filter->repeat_span) {
+                *found = own;
+                return own.word & PENDING ? UNFINISHED : REPEAT;
+            }
+            if (distance <= TIME_MASK && result == NO_ROOM) {
+                *found = own;
+                result = EXPIRED;
+            }
+        }
+        entry eldest = oldest(bucket, &copy, atomic_load(&filter->file->newest), seen.now);
+        if (result == NO_ROOM && eldest.age > found->age) {
+            *found = eldest;
+            result = eldest.age >= filter->reusable_age ? ROOM : NO_ROOM;
+        }
+        if (result != NO_ROOM && !is_passed(filter, bucket, seen.now))
+            return result;
+    }
+    /* The grace gives way before a view goes unrecorded. */
+    return result == NO_ROOM && found->age >= (int64_t)filter->window ? ROOM : result;
+}
+
+HOT bool is_step_too_far(uint64_t newest, uint64_t now) {
+    return idti_unlikely(newest > now + IDTI_DEDUPE_STEP_BACK);
+}
+
+/* A step back beyond the limit means that the clock was set, or that an earlier time was wrong. Going along
+ * with it keeps one time far in the future from making every slot look young. */
+HOT bool follow_clock(idti_dedupe_file *file, uint64_t now) {
+    if (!is_step_too_far(atomic_load(&file->newest), now)) {
+        idti_raise(&file->newest, now);
+        return false;
+    }
+    atomic_store(&file->forgotten, 0);
+    atomic_store(&file->newest, now);
+    return true;
+}
+
+[[gnu::noinline, gnu::cold]] static bool finish_for_other(const idt_dedupe *filter, view seen, entry other) {
+    seen.pending = other.word;
+    seen.now -= (uint64_t)other.age;
+    return confirm(filter, seen, other.slot);
+}
+
+HOT bool place(const idt_dedupe *filter, view seen, entry room) {
+    for (idti_dedupe_bucket *bucket = seen.home; room.slot >= bucket[1].slots; bucket++)
+        mark_passed(filter, bucket, seen.now);
+    return replace(room.slot, room.word, seen.pending) && confirm(filter, seen, room.slot);
+}
+
+/* The tick at which an entry of this age expired. It is negative for an empty slot. */
+HOT int64_t expiry(const idt_dedupe *filter, uint64_t now, int64_t age) {
+    return (int64_t)(now + filter->window) - age;
+}
+
+HOT void note_forgotten(const idt_dedupe *filter, uint64_t now, int64_t age) {
+    if (expiry(filter, now, age) > 0)
+        idti_raise(&filter->file->forgotten, (uint64_t)expiry(filter, now, age));
+}
+
+HOT int count_view(idti_dedupe_file *file, uint64_t now, bool clock_was_set, int *first) {
+    if (idti_unlikely(clock_was_set || now < atomic_load(&file->forgotten)))
+        atomic_fetch_add(&file->late, 1);
+    *first = 1;
+    return IDT_OK;
+}
+
+/* `placed` is the slot of an entry that this view has placed already, or NULL.
+ * `used` keeps GCC from dropping the constant result, after which a check could not end in a jump here. */
+[[gnu::noinline, gnu::used]] static int admit(const idt_dedupe *filter, idti_dedupe_bucket *home,
+                                              uint64_t pending, slot *placed, uint64_t now, int *first) {
+    idti_dedupe_file *file = filter->file;
+    view seen = {home, pending, now};
+    if (placed && confirm(filter, seen, placed))
+        return count_view(file, now, false, first);
+    bool clock_was_set = follow_clock(file, now);
+    for (;;) {
+        entry found;
+        finding result = search(filter, seen, &found);
+        if (idti_unlikely(result == REPEAT)) {
+            *first = 0;
+            return IDT_OK;
+        }
+        if (idti_unlikely(result == NO_ROOM)) {
+            atomic_fetch_add(&file->full, 1);
+            break;
+        }
+        if (result == ROOM)
+            note_forgotten(filter, now, found.age);
+        if (idti_likely(result == UNFINISHED ? finish_for_other(filter, seen, found)
+                                             : place(filter, seen, found)))
+            break;
+    }
+    return count_view(file, now, clock_was_set, first);
+}
+
+/* The steps of admit without its loops. Nearly always the home bucket has room and no mark, and no rival
+ * turns up. `copy` only guides the choice of a slot. Ages count from the ceiling, which `newest`, read after
+ * the word, is seen not to exceed. */
+HOT int admit_at_home(const idt_dedupe *filter, view seen, snapshot *copy, int *first) {
+    idti_dedupe_bucket *home = seen.home;
+    uint64_t top = ceiling(seen), now = seen.now;
+    __asm__("" : "+r"(seen.pending)); /* or GCC keeps its terms too, and runs out of registers */
+    if (idti_unlikely(slots_near(copy, top)) || idti_unlikely(atomic_load(&home->passed_until) > now))
+        return admit(filter, home, seen.pending, NULL, now, first);
+    if (idti_unlikely(atomic_load(&filter->file->newest) < now))
+        idti_raise(&filter->file->newest, now);
+    slot *room = &home->slots[oldest_slot(copy, top)];
+    uint64_t word = atomic_load(room);
+    if (is_step_too_far(atomic_load(&filter->file->newest), now))
+        return admit(filter, home, seen.pending, NULL, now, first);
+    if (idti_likely(word)) {
+        int64_t age = (int64_t)(((ceiling(seen) - word) & TIME_MASK) / 2) - IDTI_DEDUPE_STEP_BACK;
+        if (idti_unlikely(age < filter->reusable_age) ||
+            idti_unlikely(expiry(filter, now, age) > (int64_t)atomic_load(&filter->file->forgotten)))
+            return admit(filter, home, seen.pending, NULL, now, first);
+    }
+    if (idti_unlikely(!replace(room, word, seen.pending)))
+        return admit(filter, home, seen.pending, NULL, now, first);
+    read_bucket(home, copy);
+    unsigned near = slots_near(copy, top);
+    if (idti_unlikely(near & (near - 1)) || idti_unlikely(atomic_load(&home->passed_until) > now) ||
+        idti_unlikely(!replace(room, seen.pending, seen.pending - PENDING)))
+        return admit(filter, home, seen.pending, room, now, first);
+    return count_view(filter->file, now, false, first);
+}
+
+/* A repeat in the home bucket is answered with no store to shared memory. The fewer instructions that
+ * takes, the more views wait for their buckets at once. */
+HOT int decide(const idt_dedupe *filter, uint64_t hash, uint64_t now, int *first) {
+    /* Flipping the fingerprint's top bit cancels the flip that AVX2's comparison needs. */
+    uint64_t pending = (hash << IDTI_DEDUPE_TIME_BITS) + 2 * now + (TOP_BIT + PENDING);
+    size_t offset = idti_multiply(hash, filter->home_bytes).high & -sizeof(idti_dedupe_bucket);
+    view seen = {(void *)((char *)filter->buckets + offset), pending, now};
+    __builtin_prefetch(seen.home + 1);
+    snapshot copy;
+    read_bucket(seen.home, &copy);
+    if (!shows_repeat(filter, seen.home, &copy, ceiling(seen)))
+        return admit_at_home(filter, seen, &copy, first);
+    *first = 0;
+    return IDT_OK;
+}
+
+static int check_hash(const idt_dedupe *filter, uint64_t hash, uint64_t now, int *first) {
+    return decide(filter, hash, now, first);
+}
+
+/* The usual view of a number key, with no call between its hash and its bucket. */
+static int check_number(const idt_dedupe *filter, uint64_t key, const void *viewer, size_t length,
+                        uint64_t unix_ms, int *first) {
+    uint64_t hash;
+    if (idti_likely(viewer) && idti_likely(unix_ms < filter->quick_until_ms) && idti_likely(first) &&
+        idti_dedupe_hash_usual(filter, key, viewer, length, &hash))
+        return decide(filter, hash, unix_ms, first);
+    return idti_dedupe_check_any_number(filter, key, viewer, length, unix_ms, first);
+}
+
+#endif
