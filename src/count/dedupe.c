@@ -8,8 +8,8 @@
 /* Apart, so that the other lengths call nothing and save no registers. */
 [[gnu::noinline]] static int check_long_viewer(const idt_dedupe *filter, uint64_t key, const uint8_t *viewer,
                                                size_t length, uint64_t now, int *first) {
-    uint64_t head = idti_hash_bytes(viewer, length, filter->label.secrets[1]);
-    return filter->checks.hash(filter, idti_dedupe_hash(filter, key, head, 0, length), now, first);
+    uint64_t word = idti_hash_bytes(viewer, length, filter->label.secrets[1]);
+    return filter->checks.hash(filter, idti_dedupe_hash_word(filter, key, word), now, first);
 }
 
 /* Bytes at these places cover every length from 1 to 7. */

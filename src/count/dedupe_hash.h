@@ -15,13 +15,13 @@ static inline uint64_t idti_dedupe_mix(const idt_dedupe *filter, uint64_t key, u
     return idti_fold(start.low ^ masks.high, start.high ^ masks.low);
 }
 
-/* For a viewer of 8 bytes, such as a user's number. The checksum of the secrets serves as a fourth. */
+/* For a viewer of 8 bytes, or the hash of a long one. The checksum of the secrets serves as a fourth. */
 static inline uint64_t idti_dedupe_hash_word(const idt_dedupe *filter, uint64_t key, uint64_t viewer) {
     return idti_dedupe_mix(filter, key, viewer,
                            (idti_product){filter->label.secrets[2], filter->label.checksum});
 }
 
-/* `head` and `tail` stand for a viewer of any other `length`. */
+/* `head` and `tail` stand for a viewer of another `length`, up to 16. */
 static inline uint64_t idti_dedupe_hash(const idt_dedupe *filter, uint64_t key, uint64_t head, uint64_t tail,
                                         size_t length) {
     return idti_dedupe_mix(filter, key, head,

@@ -82,7 +82,7 @@ static void mark_passed(const idt_dedupe *filter, idti_dedupe_bucket *bucket, ui
 }
 
 /* Invariant 3. `seen.now` is the tick of the pending entry at `place`. */
-static bool confirm(const idt_dedupe *filter, view seen, slot *place) {
+HOT bool confirm(const idt_dedupe *filter, view seen, slot *place) {
     uint64_t top = ceiling(seen), pending = seen.pending;
     for (idti_dedupe_bucket *bucket = seen.home;; bucket++) {
         snapshot copy;
@@ -218,14 +218,23 @@ HOT int count_view(idti_dedupe_file *file, uint64_t now, bool clock_was_set, int
     return count_view(file, now, clock_was_set, first);
 }
 
-/* The steps of admit without its loops. Nearly always the home bucket has room and no mark, and no rival
+/* True only if a search would find nothing of the pair after its home bucket. */
+HOT bool is_clear_beyond(idti_dedupe_bucket *home, uint64_t top, uint64_t now) {
+    if (idti_likely(atomic_load(&home->passed_until) <= now))
+        return true;
+    snapshot next;
+    read_bucket(home + 1, &next);
+    return idti_likely(!slots_near(&next, top)) && idti_likely(atomic_load(&home[1].passed_until) <= now);
+}
+
+/* The steps of admit without its loops. Nearly always the home bucket has room, and no rival
  * turns up. `copy` only guides the choice of a slot. Ages count from the ceiling, which `newest`, read after
  * the word, is seen not to exceed. */
 HOT int admit_at_home(const idt_dedupe *filter, view seen, snapshot *copy, int *first) {
     idti_dedupe_bucket *home = seen.home;
     uint64_t top = ceiling(seen), now = seen.now;
     __asm__("" : "+r"(seen.pending)); /* or GCC keeps its terms too, and runs out of registers */
-    if (idti_unlikely(slots_near(copy, top)) || idti_unlikely(atomic_load(&home->passed_until) > now))
+    if (idti_unlikely(slots_near(copy, top)) || !is_clear_beyond(home, top, now))
         return admit(filter, home, seen.pending, NULL, now, first);
     if (idti_unlikely(atomic_load(&filter->file->newest) < now))
         idti_raise(&filter->file->newest, now);
@@ -243,7 +252,7 @@ HOT int admit_at_home(const idt_dedupe *filter, view seen, snapshot *copy, int *
         return admit(filter, home, seen.pending, NULL, now, first);
     read_bucket(home, copy);
     unsigned near = slots_near(copy, top);
-    if (idti_unlikely(near & (near - 1)) || idti_unlikely(atomic_load(&home->passed_until) > now) ||
+    if (idti_unlikely(near & (near - 1)) || !is_clear_beyond(home, top, now) ||
         idti_unlikely(!replace(room, seen.pending, seen.pending - PENDING)))
         return admit(filter, home, seen.pending, room, now, first);
     return count_view(filter->file, now, false, first);

@@ -235,6 +235,21 @@ static void a_view_too_late_to_judge_is_in_the_stats(void **) {
     idt_dedupe_close(filter);
 }
 
+static void one_forgotten_pair_or_one_set_clock_is_in_the_stats(void **) {
+    idt_dedupe *filter = open_filter(NULL, 1000, 1, IDT_KEY_NUMBER);
+    for (uint64_t pair = 0; pair < IDTI_DEDUPE_SLOTS; pair++)
+        assert_true(is_first(filter, pair, START + pair));
+    assert_true(is_first(filter, 100, START + 2000));
+    assert_true(is_first(filter, 0, START + 999));
+    assert_int_equal(stats_of(filter).late, 1);
+    idt_dedupe_close(filter);
+
+    filter = open_filter(NULL, 1000, 1, IDT_KEY_NUMBER);
+    assert_true(is_first(filter, 1, START) && is_first(filter, 2, START - 80 * MINUTE));
+    assert_int_equal(stats_of(filter).late, 1);
+    idt_dedupe_close(filter);
+}
+
 static void a_full_filter_counts_the_view_says_so_and_recovers(void **) {
     idt_dedupe *filter = open_filter(NULL, 1500, 1000, IDT_KEY_NUMBER);
     uint64_t counted_again = 0;
@@ -373,6 +388,7 @@ int main(void) {
         cmocka_unit_test(bad_arguments_name_their_cause),
         cmocka_unit_test(it_matches_the_model_while_slots_are_reused),
         cmocka_unit_test(a_view_too_late_to_judge_is_in_the_stats),
+        cmocka_unit_test(one_forgotten_pair_or_one_set_clock_is_in_the_stats),
         cmocka_unit_test(a_full_filter_counts_the_view_says_so_and_recovers),
         cmocka_unit_test(pairs_beyond_their_bucket_are_found_after_it_has_room_again),
         cmocka_unit_test(exactly_one_racing_thread_is_first),

@@ -178,7 +178,7 @@ static int counting_bytes(void *context, void *bytes, size_t length) {
 static void the_format_is_pinned_and_holds_no_viewer(void **) {
     static const char *const viewers[] = {"", "alice", "10.0.0.1", "203.0.113.77",
                                           "a session cookie of some length"};
-    static const uint64_t pinned[] = {0x86dc4fab981599e6, 0xeb435045fa092bd9, 0x8da5210892e8975e};
+    static const uint64_t pinned[] = {0x2210ced593d8ec4a, 0xed6ad8d826698aab, 0xeae8d085fd7a4719};
     idt_set_random(counting_bytes, NULL);
     for (uint32_t kind = IDT_KEY_NUMBER; kind <= IDT_KEY_TEXT; kind++) {
         const char *path = test_path("seen");

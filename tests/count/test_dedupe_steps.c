@@ -73,6 +73,29 @@ static void of_two_in_a_random_order_exactly_one_is_first(void **) {
     munmap(firsts, sizeof *firsts);
 }
 
+/* While one waits, a late view takes the slot that it has chosen, and so its rival chooses another. */
+static void of_two_in_different_slots_of_a_bucket_exactly_one_is_first(void **) {
+    const uint64_t late = START + REUSABLE, now = late + REUSABLE;
+    atomic_int *firsts = shared_memory(sizeof *firsts);
+    for (unsigned steps = 0, running = true; running; steps++) {
+        idt_dedupe *filter = open_one_home();
+        fill_home(filter, START);
+        filter->file->forgotten = now; /* as the other buckets of a larger filter would leave it */
+        *firsts = 0;
+        pid_t racer = start_stopped(filter, 100, now, firsts);
+        for (unsigned i = 0; i < steps; i++)
+            assert_true(step(racer));
+        running = !*firsts;
+        assert_true(is_first(filter, 101, late));
+        int rival_is_first = is_first(filter, 100, now);
+        assert_int_equal(ptrace(PTRACE_CONT, racer, NULL, NULL), 0);
+        assert_int_equal(test_wait(racer), 0);
+        assert_int_equal(*firsts + rival_is_first, 1);
+        idt_dedupe_close(filter);
+    }
+    munmap(firsts, sizeof *firsts);
+}
+
 /* It stops on its way past the home bucket, just after it has made its time the newest. */
 static void one_that_is_stopped_for_a_day_hides_no_later_entry(void **) {
     const uint64_t next_day = START + 1440 * MINUTE;
@@ -95,6 +118,7 @@ static void one_that_is_stopped_for_a_day_hides_no_later_entry(void **) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(of_two_in_a_random_order_exactly_one_is_first),
+        cmocka_unit_test(of_two_in_different_slots_of_a_bucket_exactly_one_is_first),
         cmocka_unit_test(one_that_is_stopped_for_a_day_hides_no_later_entry),
     };
     return RUN_WITH_BOTH_CHECKS(tests);
