@@ -1,6 +1,8 @@
 /* TypeID, and a prefix with a ULID. They differ in the form of the ID and the dialect of its text. */
 #include <idtally/typeid.h>
 
+#include <string.h>
+
 #include <idtally/ulid.h>
 #include <idtally/uuid.h>
 
@@ -54,23 +56,59 @@ static int format(const idti_base32_dialect *dialect, const char *prefix, const 
     return status == IDT_OK ? idti_codec.base32_decode(text + head, id, dialect) : status;
 }
 
-/* The usual case in one pass: the text begins with the expected prefix, which is well-formed. */
-static inline int parse(const char *prefix, const char *text, size_t length, uint8_t *id,
-                        const idti_base32_dialect *dialect) {
+/* A well-formed prefix in one pass. Without an expected one, the text is compared with itself. */
+[[gnu::noinline]] static int parse_in_a_loop(const char *prefix, const char *text, size_t length, uint8_t *id,
+                                             const idti_base32_dialect *dialect) {
     size_t found = length - IDTI_BASE32_LENGTH - 1, same = 0;
-    if (idti_likely(prefix && text && id && found - 1 < IDT_PREFIX_MAX)) {
-        /* The text is longer than this bound, and a loop's jumps would cost as much as the decoding. */
-#pragma GCC unroll 12
-        while (same < 12 && prefix[same] == text[same] && idti_prefix_character(prefix[same]))
+    if (text && id && found - 1 < IDT_PREFIX_MAX) {
+        const char *expected = prefix ? prefix : text;
+#pragma GCC unroll 8
+        while (same < found && expected[same] == text[same] && idti_prefix_character(text[same]))
             same++;
-        while (idti_unlikely(same < found) && prefix[same] == text[same] &&
-               idti_prefix_character(prefix[same]))
-            same++;
-        if (idti_likely(same == found && !prefix[found] && text[found] == '_' &&
-                        idti_prefix_ends_fit(text, found)))
+        if (same == found && !(prefix && prefix[found]) && text[found] == '_' &&
+            idti_prefix_ends_fit(text, found))
             return idti_codec.base32_decode(text + found + 1, id, dialect);
     }
     return parse_any(prefix, text, length, id, dialect);
+}
+
+/* `prefix` begins with that many letters. The number is a constant, so memcmp becomes a load or two. */
+[[gnu::always_inline]] static inline int parse_after(size_t letters, const char *prefix, const char *text,
+                                                     size_t length, uint8_t *id,
+                                                     const idti_base32_dialect *dialect) {
+    if (idti_likely(length == letters + 1 + IDTI_BASE32_LENGTH) && idti_likely(!prefix[letters]) &&
+        idti_likely(text[letters] == '_') && idti_likely(memcmp(text, prefix, letters) == 0))
+        return idti_codec.base32_decode(text + letters + 1, id, dialect);
+    return parse_in_a_loop(prefix, text, length, id, dialect);
+}
+
+static inline bool is_letter(char character) {
+    return character >= 'a' && character <= 'z';
+}
+
+/* Code for each usual length of a prefix, because a loop costs as much as the decoding. */
+[[gnu::always_inline]] static inline int parse(const char *prefix, const char *text, size_t length,
+                                               uint8_t *id, const idti_base32_dialect *dialect) {
+    if (idti_unlikely(!text) || idti_unlikely(!prefix) || idti_unlikely(!is_letter(prefix[0])) ||
+        idti_unlikely(!id))
+        return parse_in_a_loop(prefix, text, length, id, dialect);
+#define END_AFTER(letters)                                                                                   \
+    if (__builtin_expect_with_probability(!is_letter(prefix[letters]), true, 0.15))                          \
+    return parse_after(letters, prefix, text, length, id, dialect)
+    END_AFTER(1);
+    END_AFTER(2);
+    END_AFTER(3);
+    END_AFTER(4);
+    END_AFTER(5);
+    END_AFTER(6);
+    END_AFTER(7);
+    END_AFTER(8);
+    END_AFTER(9);
+    END_AFTER(10);
+    END_AFTER(11);
+    END_AFTER(12);
+#undef END_AFTER
+    return parse_in_a_loop(prefix, text, length, id, dialect);
 }
 
 int idt_typeid(const char *prefix, char text[91]) {

@@ -81,6 +81,34 @@ static void only_the_expected_prefix_is_accepted(void **) {
                  "character 2");
 }
 
+/* Short prefixes have code of their own for each length. */
+static void every_byte_of_a_prefix_of_every_length_is_checked(void **) {
+    for (size_t length = 1; length <= 16; length++) {
+        char *prefix = test_guarded(0, length + 1, true), text[64];
+        snprintf(prefix, length + 1, "%.*s", (int)length, "azbycxdwevfugths");
+        snprintf(text, sizeof text, "%s_%s", prefix, schemes->suffix);
+        uint8_t id[16];
+        assert_ok(parse(schemes, prefix, text, id));
+        assert_memory_equal(id, test_uuid(example), 16);
+        for (size_t place = 0; place <= length; place++) {
+            char original = text[place];
+            text[place] = 'm';
+            assert_int_equal(parse(schemes, prefix, text, id), IDT_ERR_PARSE);
+            for (const char *bad = "`{A\xe1"; *bad && place < length; bad++) {
+                text[place] = prefix[place] = *bad;
+                assert_int_equal(parse(schemes, prefix, text, id), IDT_ERR_ARGUMENT);
+                prefix[place] = original;
+            }
+            text[place] = original;
+        }
+        assert_int_equal(schemes->parse(prefix, text, strlen(text) - 1, id), IDT_ERR_PARSE);
+        assert_int_equal(schemes->parse(prefix, text, strlen(text) + 1, id), IDT_ERR_PARSE);
+        char longer[32];
+        snprintf(longer, sizeof longer, "%s_x", prefix);
+        assert_int_equal(parse(schemes, longer, text, id), IDT_ERR_PARSE);
+    }
+}
+
 static void a_typeid_has_one_spelling_and_a_ulid_many(void **) {
     uint8_t id[16];
     static const char *const spellings[] = {"post_01H455VB4PEX5VSKNK084SN02Q",
@@ -138,6 +166,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(prefixes_follow_the_specifications_pattern),
         cmocka_unit_test(only_the_expected_prefix_is_accepted),
+        cmocka_unit_test(every_byte_of_a_prefix_of_every_length_is_checked),
         cmocka_unit_test(a_typeid_has_one_spelling_and_a_ulid_many),
         cmocka_unit_test(batches_fill_their_buffer_exactly_with_any_prefix),
         cmocka_unit_test(null_is_an_error),
