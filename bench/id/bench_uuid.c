@@ -61,6 +61,31 @@ LOOP(reseed, 1, bench_check(idt_reseed() == IDT_OK && idt_uuid4(id) == IDT_OK))
 LOOP(set_clock, 1, idt_set_clock(NULL, NULL))
 LOOP(set_random, 1, idt_set_random(NULL, NULL))
 
+static uint64_t counted_time(void *now_ns) {
+    return *(uint64_t *)now_ns += 100;
+}
+
+static int counted_bytes(void *calls, void *bytes, size_t length) {
+    memset(bytes, (uint8_t)++*(uint64_t *)calls, length);
+    return 1;
+}
+
+LOOP(uuid7_of_counted_time, 1,
+     bench_check(idt_uuid7(id) == IDT_OK && idt_uuid_time(id, &found_ms) == IDT_OK &&
+                 found_ms - some_ms < 1000000))
+LOOP(uuid4_of_counted_bytes, 1, bench_check(idt_uuid4(id) == IDT_OK && id[0] == id[1]))
+
+static void measure_replaced_sources(void) {
+    idt_clock_function *clock = counted_time;
+    idt_random_function *fill = counted_bytes;
+    idt_set_clock(clock, &(uint64_t){some_ms * 1000000});
+    measure("source/uuid7 with a given clock", uuid7_of_counted_time, 1, NO_PEER, 0);
+    idt_set_clock(NULL, NULL);
+    idt_set_random(fill, &(uint64_t){});
+    measure("source/uuid4 with given bytes", uuid4_of_counted_bytes, 1, NO_PEER, 0);
+    idt_set_random(NULL, NULL);
+}
+
 static void measure_generator(const char *name, loop_function *run, bench_subject peer, double target) {
     static const unsigned threads[] = {1, 2, 64};
     /* Every round has new threads, so give each enough to do. A thread's first ID has a row of its own. */
@@ -122,5 +147,6 @@ int main(int argc, char **argv) {
     measure("source/reseed+uuid4", reseed, 1, NO_PEER, 0);
     measure("source/set_clock", set_clock, 1, NO_PEER, 0);
     measure("source/set_random", set_random, 1, NO_PEER, 0);
+    measure_replaced_sources();
     return bench_finish();
 }

@@ -55,6 +55,19 @@ static void check_and_close(void *state, uint64_t operations) {
     close_site(self, operations);
 }
 
+static int is_in_group(void *, uint64_t number, const void *, size_t) {
+    return number % 5 == bench_key(BENCH_SNOWFLAKE, 6) % 5;
+}
+
+static void *open_group(void *keys, unsigned threads) {
+    site *self = open_site(keys, threads);
+    idt_ranking_select *select = is_in_group;
+    idt_ranking_close(self->ranking);
+    bench_check(idt_ranking_open(&(idt_ranking_options){sizeof(idt_ranking_options), .select = select},
+                                 &self->ranking) == IDT_OK);
+    return self;
+}
+
 static void load(void *state, uint64_t count, unsigned thread) {
     site *self = state;
     (void)thread;
@@ -98,6 +111,9 @@ int main(int argc, char **argv) {
     uint64_t keys = bench_scale(1000, 50000);
     const bench_row rows[] = {
         {"ranking/load/50k-sqlite-per-key", {NULL, load, open_site, check_and_close, &keys}, .step = keys},
+        {"ranking/load/50k-one-group-per-key",
+         {NULL, load, open_group, check_and_close, &keys},
+         .step = keys},
         {"ranking/follow/50k-flush-per-key",
          {NULL, flush, open_following, check_and_close, &keys},
          {{"the flush alone", flush, open_site, close_site, &keys}},
