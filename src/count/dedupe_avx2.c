@@ -1,6 +1,7 @@
 /* The duplicate filter with AVX2, where half of every word of a bucket fits in one vector. */
 #include <immintrin.h>
 
+#define VECTORS 2
 #include "count/dedupe_bucket.h"
 
 /* Each word's distance below `top`, plus 2^63, because AVX2 compares only with signs. */

@@ -1,4 +1,4 @@
-/* Reading all the slots of a bucket at once, in the widest vectors that the including file may use. */
+/* Reading all the slots of a bucket at once, in as many VECTORS as the including file has defined. */
 #ifndef IDT_COUNT_DEDUPE_BUCKET_H
 #define IDT_COUNT_DEDUPE_BUCKET_H
 
@@ -14,12 +14,6 @@
 #define VECTOR_LOADS 0
 #else
 #define VECTOR_LOADS 1
-#endif
-
-#ifdef __AVX2__
-#define VECTORS 2 /* in a bucket */
-#else
-#define VECTORS 4
 #endif
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the low half of a word comes first");

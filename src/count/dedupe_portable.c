@@ -3,6 +3,7 @@
 #include <emmintrin.h>
 #endif
 
+#define VECTORS 4
 #include "count/dedupe_bucket.h"
 
 HOT lanes low_halves(const snapshot *copy, size_t four) {
