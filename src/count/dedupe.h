@@ -10,7 +10,6 @@
 
 enum {
     IDTI_DEDUPE_VERSION = 1,
-    IDTI_DEDUPE_TIME_BITS = 28,      /* of an entry, below its fingerprint */
     IDTI_DEDUPE_STEP_BACK = 4200000, /* ticks */
     IDTI_DEDUPE_SLOTS = 7,           /* in a bucket, which is a cache line */
     IDTI_DEDUPE_REACH = 9            /* a pair lies in its home bucket or one of the eight after it */

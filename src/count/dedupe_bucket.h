@@ -6,7 +6,8 @@
 #include "count/dedupe.h"
 
 #define HOT [[gnu::always_inline]] static inline
-#define TIME_MASK ((UINT32_C(1) << IDTI_DEDUPE_TIME_BITS) - 1)
+#define TIME_BITS 28
+#define TIME_MASK ((UINT32_C(1) << TIME_BITS) - 1)
 #define PENDING UINT64_C(1)
 #define TOP_BIT (UINT64_C(1) << 63)
 

@@ -262,7 +262,7 @@ HOT int admit_at_home(const idt_dedupe *filter, view seen, snapshot *copy, int *
  * takes, the more views wait for their buckets at once. */
 HOT int decide(const idt_dedupe *filter, uint64_t hash, uint64_t now, int *first) {
     /* Flipping the fingerprint's top bit cancels the flip that AVX2's comparison needs. */
-    uint64_t pending = (hash << IDTI_DEDUPE_TIME_BITS) + 2 * now + (TOP_BIT + PENDING);
+    uint64_t pending = (hash << TIME_BITS) + 2 * now + (TOP_BIT + PENDING);
     size_t offset = idti_multiply(hash, filter->home_bytes).high & -sizeof(idti_dedupe_bucket);
     view seen = {(void *)((char *)filter->buckets + offset), pending, now};
     __builtin_prefetch(seen.home + 1);

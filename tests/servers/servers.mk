@@ -39,4 +39,4 @@ bench-stores: all-adaptors $(STORE_BENCHES) ## time the adaptors against throw-a
 	@$(WITH_SERVERS) sh -c '$(call run_benches,$(STORE_BENCHES))'
 
 $(BUILD)/tests/servers/test_redis $(BUILD)/tests/servers/test_amqp: \
-    FILE_LDFLAGS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc
+    FILE_LDFLAGS += $(FAILING_MEMORY)

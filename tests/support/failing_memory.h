@@ -1,4 +1,4 @@
-/* Makes allocations fail, in a program linked with -Wl,--wrap for each of these functions. */
+/* Makes allocations fail, in a program linked with $(FAILING_MEMORY), which wraps these functions. */
 #ifndef IDT_TEST_FAILING_MEMORY_H
 #define IDT_TEST_FAILING_MEMORY_H
 
