@@ -59,6 +59,12 @@ int idti_dedupe_check_any_number(const idt_dedupe *filter, uint64_t key, const v
     return check_viewer(filter, key, viewer, length, tick_at(filter, unix_ms), first);
 }
 
+int idti_dedupe_check_hashed_number(const idt_dedupe *filter, uint64_t unix_ms, uint64_t hash, int *first) {
+    if (idti_likely(filter->label.key_kind == IDT_KEY_NUMBER && view_fits("", 0, unix_ms, first)))
+        return filter->checks.hash(filter, hash, tick_at(filter, unix_ms), first);
+    return idti_dedupe_check_any_number(filter, 0, "", 0, unix_ms, first); /* which names the cause */
+}
+
 int idt_dedupe_check_at(idt_dedupe *filter, uint64_t key, const void *viewer, size_t viewer_length,
                         uint64_t unix_ms, int *first) {
     if (idti_unlikely(!filter))

@@ -63,12 +63,16 @@ struct idt_dedupe {
     uint64_t quick_until_ms; /* 0, unless keys are numbers and a tick is 1 ms */
     uint64_t window;         /* in ticks, as are the ages */
     int64_t reusable_age;
-    uint64_t repeat_span; /* the words that make a view a repeat lie less than this below its ceiling */
+    uint64_t repeat_span;       /* the words that make a view a repeat lie less than this below its ceiling */
+    uint64_t reusable_distance; /* and those of reusable slots at least this */
 };
 
 /* idt_dedupe_check_at for every case but a NULL filter. */
 int idti_dedupe_check_any_number(const idt_dedupe *filter, uint64_t key, const void *viewer, size_t length,
                                  uint64_t unix_ms, int *first);
+
+/* The rest of it, once a viewer that fits has been hashed. */
+int idti_dedupe_check_hashed_number(const idt_dedupe *filter, uint64_t unix_ms, uint64_t hash, int *first);
 
 /* The entries in the first `buckets` buckets that were within their window at the newest view. */
 uint64_t idti_dedupe_count_live(const idt_dedupe *filter, uint64_t buckets);

@@ -19,7 +19,9 @@ HOT lanes high_halves(const snapshot *copy, uint64_t top) {
 }
 
 HOT unsigned slots_near(const snapshot *copy, uint64_t top) {
-    return (unsigned)_mm256_movemask_ps((__m256)(high_halves(copy, top) == (uint32_t)(TOP_BIT >> 32))) & 0x7f;
+    const uint32_t zero = TOP_BIT >> 32;
+    lanes near = {zero, zero, zero, zero, zero, zero, zero}; /* GCC would build eight equal lanes anew */
+    return (unsigned)_mm256_movemask_ps((__m256)(high_halves(copy, top) == near)) & 0x7f;
 }
 
 /* The constant is that order, from the right. */
@@ -27,28 +29,24 @@ HOT size_t first_slot(unsigned slots) {
     return 0x76325410U >> 4 * __builtin_ctz(slots) & 7;
 }
 
-/* The lowest bit is set for a repeat: the distance of a finished entry is odd. */
-HOT __m256i repeats_in(const idt_dedupe *filter, const snapshot *copy, size_t part, uint64_t top) {
-    __m256i distance = distances(copy, part, top);
-    return _mm256_andnot_si256(_mm256_cmpgt_epi64(distance, ((const __m256i *)filter->farthest)[part]),
-                               distance);
+HOT __m256i too_far(const idt_dedupe *filter, const snapshot *copy, size_t part, uint64_t top) {
+    return _mm256_cmpgt_epi64(distances(copy, part, top), ((const __m256i *)filter->farthest)[part]);
 }
 
+/* The mark passes for a repeat only if it equals `top` in all 64 bits. */
 HOT bool shows_repeat(const idt_dedupe *filter, idti_dedupe_bucket *, const snapshot *copy, uint64_t top) {
-    __m256i repeats = repeats_in(filter, copy, 0, top) | repeats_in(filter, copy, 1, top);
-    return _mm256_movemask_pd((__m256d)_mm256_slli_epi64(repeats, 63));
+    return _mm256_movemask_pd((__m256d)(too_far(filter, copy, 0, top) & too_far(filter, copy, 1, top))) != 15;
 }
 
-/* Ranks each slot by eight times its age, the most for an empty one, plus its index. */
+/* Ranks each slot by its age, the most for an empty one, above four bits for its index. */
 HOT uint32_t oldest_slot(const snapshot *copy, uint64_t top) {
-    const uint32_t tick = TIME_MASK - PENDING;
     lanes of_empty = (lanes)_mm256_shuffle_epi32(distances(&(snapshot){}, 0, top), 0x55);
-    lanes ages = (low_halves(copy, top) | (lanes)(high_halves(copy, top) == of_empty)) &
-                 (lanes){tick, tick, tick, tick, tick, tick, tick, 0};
-    __m256i ranked = (__m256i)(ages << 2 | (lanes){0, 1, 4, 5, 2, 3, 6, 0});
-    __m128i most = _mm_max_epi32(_mm256_castsi256_si128(ranked), _mm256_extracti128_si256(ranked, 1));
-    most = _mm_max_epi32(most, _mm_shuffle_epi32(most, 0x4e));
-    return (uint32_t)_mm_cvtsi128_si32(_mm_max_epi32(most, _mm_shuffle_epi32(most, 0xb1))) % 8;
+    lanes ages = low_halves(copy, top) | (lanes)(high_halves(copy, top) == of_empty);
+    __m256i ranked = _mm256_sllv_epi32((__m256i)ages, (__m256i)(lanes){4, 4, 4, 4, 4, 4, 4, 32}) |
+                     (__m256i)(lanes){0, 1, 4, 5, 2, 3, 6, 0};
+    __m128i most = _mm_max_epu32(_mm256_castsi256_si128(ranked), _mm256_extracti128_si256(ranked, 1));
+    most = _mm_max_epu32(most, _mm_shuffle_epi32(most, 0x4e));
+    return (uint32_t)_mm_cvtsi128_si32(_mm_max_epu32(most, _mm_shuffle_epi32(most, 0xb1))) % 8;
 }
 
 #include "count/dedupe_protocol.h"

@@ -45,4 +45,16 @@ HOT void read_bucket(idti_dedupe_bucket *bucket, snapshot *copy) {
 #endif
 }
 
+/* The same, but the compiler may read a word wherever it is used, so two tests of this copy may disagree. */
+HOT void glance_at(idti_dedupe_bucket *bucket, snapshot *copy) {
+#if VECTOR_LOADS
+    atomic_signal_fence(memory_order_seq_cst);
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < VECTORS; i++)
+        copy->parts[i] = ((lanes *)bucket)[i];
+#else
+    read_bucket(bucket, copy);
+#endif
+}
+
 #endif

@@ -150,6 +150,7 @@ static void prepare(idt_dedupe *filter, idti_dedupe_file *file, const idti_dedup
     /* Slots are kept an eighth of a window longer, for views whose time steps back. */
     filter->reusable_age = (int64_t)(filter->window + filter->window / 8);
     filter->repeat_span = 2 * (IDTI_DEDUPE_STEP_BACK + filter->window);
+    filter->reusable_distance = 2 * (IDTI_DEDUPE_STEP_BACK + (uint64_t)filter->reusable_age);
     for (size_t i = 0; i < IDTI_DEDUPE_SLOTS; i++)
         filter->farthest[i] = INT64_MIN + (int64_t)filter->repeat_span - 1;
     filter->farthest[IDTI_DEDUPE_SLOTS] = INT64_MIN;

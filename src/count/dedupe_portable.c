@@ -48,10 +48,7 @@ HOT bool shows_repeat(const idt_dedupe *filter, idti_dedupe_bucket *bucket, cons
                       uint64_t top) {
     lanes high = high_half_of(top - UINT64_C(2) * IDTI_DEDUPE_STEP_BACK);
     unsigned alike = slot_bits(high_halves(copy, 0) == high, high_halves(copy, 1) == high);
-    if (!alike)
-        return false;
-    uint64_t word = atomic_load(&bucket->slots[first_slot(alike)]);
-    return idti_likely(top - word < filter->repeat_span) && idti_likely(!(word & PENDING));
+    return alike && idti_likely(top - atomic_load(&bucket->slots[first_slot(alike)]) < filter->repeat_span);
 }
 
 /* Of numbers whose bits are those of positive, normal floats. SSE2 has a maximum only for those. */

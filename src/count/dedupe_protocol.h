@@ -8,16 +8,20 @@
  * 1. A slot's tick never falls and no slot is emptied, so a word that was replaced does not come back.
  * 2. Before an entry is placed beyond a bucket, that bucket is marked until the entry expires. So a search
  *    ends at the first bucket without a mark.
- * 3. An entry is placed as pending. Whoever then finds no rival in a new search, and clears the bit with a
- *    CAS, is first. Of two rivals at least one sees the other, because both store before they search and
- *    every access to a slot or mark is sequentially consistent; it spoils the later one before it goes on.
- * 4. Anybody may finish a pending entry, so a caller that is stopped or killed holds up nobody.
+ * 3. A view is first only if it places an entry and then finds no rival in a new search. Of two rivals at
+ *    least one sees the other, because both store before they search and every access to a slot or mark is
+ *    sequentially consistent.
+ * 4. A view whose entry is spoiled starts again. So of views that give way to each other, the last finds no
+ *    entry and places another, and anybody may take any entry for a repeat without waiting for its owner.
+ * 5. Only a view's first entry can be finished from the start, and its owner spoils it on seeing a rival.
+ *    Later ones are pending until their owner clears that bit with a CAS. Of two pending rivals the one at
+ *    the higher address is spoiled, so they cannot give way to each other for ever.
  *
  * It is compiled once for each instruction set, by a file that has defined these:
  *   slots_near(copy, top)    a set with every slot whose word lies up to TIME_MASK below `top`
  *   first_slot(slots)        the index of the slot that the lowest bit of such a set stands for
  *   oldest_slot(copy, top)   the index of the last empty slot, or else of the tick farthest below `top`
- *   shows_repeat(filter, bucket, copy, top)   true only if a finished entry makes the view a repeat
+ *   shows_repeat(filter, bucket, copy, top)   true only if an entry makes the view a repeat
  */
 #ifndef IDT_COUNT_DEDUPE_PROTOCOL_H
 #define IDT_COUNT_DEDUPE_PROTOCOL_H
@@ -32,7 +36,7 @@ typedef _Atomic uint64_t slot;
 
 typedef struct view {
     idti_dedupe_bucket *home;
-    uint64_t pending; /* the word that it would place */
+    uint64_t word; /* of the entry that it would leave */
     uint64_t now;
 } view;
 
@@ -44,7 +48,7 @@ typedef struct entry {
 
 /* The largest word that makes this view a repeat. */
 HOT uint64_t ceiling(view seen) {
-    return seen.pending + UINT64_C(2) * IDTI_DEDUPE_STEP_BACK;
+    return seen.word + PENDING + UINT64_C(2) * IDTI_DEDUPE_STEP_BACK;
 }
 
 /* `newest` must be read after `word`, and then covers it: writers raise that before they place an entry. */
@@ -62,7 +66,7 @@ HOT bool replace(slot *place, uint64_t word, uint64_t with) {
     return atomic_compare_exchange_strong(place, &word, with);
 }
 
-/* Turns a pending entry into that of no pair. It keeps its tick, for invariant 1. */
+/* Turns an entry into that of no pair. It keeps its tick, for invariant 1. */
 static bool spoil(slot *place, uint64_t word) {
     return replace(place, word, word ^ TOP_BIT);
 }
@@ -81,33 +85,35 @@ static void mark_passed(const idt_dedupe *filter, idti_dedupe_bucket *bucket, ui
         continue;
 }
 
-/* Invariant 3. `seen.now` is the tick of the pending entry at `place`. */
+/* Whether a rival stands against the pending entry at `place`. If it is not to, it is spoiled. */
+HOT bool prevails(slot *rival, uint64_t word, const slot *place) {
+    return !(word & PENDING) || rival < place ||
+           (!spoil(rival, word) && atomic_load(rival) == word - PENDING);
+}
+
+/* Invariants 3 and 5, for the view's pending entry at `place`. False only if that entry is gone. */
 HOT bool confirm(const idt_dedupe *filter, view seen, slot *place) {
-    uint64_t top = ceiling(seen), pending = seen.pending;
+    uint64_t top = ceiling(seen), pending = seen.word + PENDING;
     for (idti_dedupe_bucket *bucket = seen.home;; bucket++) {
         snapshot copy;
         read_bucket(bucket, &copy);
         for (unsigned near = slots_near(&copy, top); near; near &= near - 1) {
             size_t i = first_slot(near);
             slot *rival = &bucket->slots[i];
-            if (idti_likely(rival == place) || top - copy.words[i] >= filter->repeat_span)
-                continue;
-            if (!(copy.words[i] & PENDING) || rival < place) {
+            if (idti_unlikely(rival != place) && top - copy.words[i] < filter->repeat_span &&
+                prevails(rival, copy.words[i], place)) {
                 spoil(place, pending);
                 return false;
             }
-            if (!spoil(rival, copy.words[i]))
-                return false;
         }
         if (!is_passed(filter, bucket, seen.now) || bucket == seen.home + IDTI_DEDUPE_REACH - 1)
-            return replace(place, pending, pending - PENDING);
+            return replace(place, pending, seen.word);
     }
 }
 
 typedef enum finding {
     REPEAT,
-    UNFINISHED, /* a pending entry that would make the view a repeat */
-    EXPIRED,    /* the pair's own old entry */
+    EXPIRED, /* the pair's own old entry */
     ROOM,
     NO_ROOM
 } finding;
@@ -122,13 +128,10 @@ HOT finding search(const idt_dedupe *filter, view seen, entry *found) {
         for (unsigned near = slots_near(&copy, top); near; near &= near - 1) {
             size_t i = first_slot(near);
             uint64_t distance = top - copy.words[i];
-            entry own = {&bucket->slots[i], copy.words[i], (int64_t)(distance / 2 - IDTI_DEDUPE_STEP_BACK)};
-            if (distance < filter->repeat_span) {
-                *found = own;
-                return own.word & PENDING ? UNFINISHED : REPEAT;
-            }
+            if (distance < filter->repeat_span)
+                return REPEAT;
             if (distance <= TIME_MASK && result == NO_ROOM) {
-                *found = own;
+                *found = (entry){.slot = &bucket->slots[i], .word = copy.words[i]};
                 result = EXPIRED;
             }
         }
@@ -160,16 +163,10 @@ HOT bool follow_clock(idti_dedupe_file *file, uint64_t now) {
     return true;
 }
 
-[[gnu::noinline, gnu::cold]] static bool finish_for_other(const idt_dedupe *filter, view seen, entry other) {
-    seen.pending = other.word;
-    seen.now -= (uint64_t)other.age;
-    return confirm(filter, seen, other.slot);
-}
-
 HOT bool place(const idt_dedupe *filter, view seen, entry room) {
     for (idti_dedupe_bucket *bucket = seen.home; room.slot >= bucket[1].slots; bucket++)
         mark_passed(filter, bucket, seen.now);
-    return replace(room.slot, room.word, seen.pending) && confirm(filter, seen, room.slot);
+    return replace(room.slot, room.word, seen.word + PENDING) && confirm(filter, seen, room.slot);
 }
 
 /* The tick at which an entry of this age expired. It is negative for an empty slot. */
@@ -189,14 +186,12 @@ HOT int count_view(idti_dedupe_file *file, uint64_t now, bool clock_was_set, int
     return IDT_OK;
 }
 
-/* `placed` is the slot of an entry that this view has placed already, or NULL.
- * `used` keeps GCC from dropping the constant result, after which a check could not end in a jump here. */
+/* With its unused parameter, the others arrive in the registers where a check has them. `used` keeps GCC from
+ * dropping that or the constant result, after which a check could not end in a jump here. */
 [[gnu::noinline, gnu::used]] static int admit(const idt_dedupe *filter, idti_dedupe_bucket *home,
-                                              uint64_t pending, slot *placed, uint64_t now, int *first) {
+                                              uint64_t word, size_t, uint64_t now, int *first) {
     idti_dedupe_file *file = filter->file;
-    view seen = {home, pending, now};
-    if (placed && confirm(filter, seen, placed))
-        return count_view(file, now, false, first);
+    view seen = {home, word, now};
     bool clock_was_set = follow_clock(file, now);
     for (;;) {
         entry found;
@@ -211,8 +206,7 @@ HOT int count_view(idti_dedupe_file *file, uint64_t now, bool clock_was_set, int
         }
         if (result == ROOM)
             note_forgotten(filter, now, found.age);
-        if (idti_likely(result == UNFINISHED ? finish_for_other(filter, seen, found)
-                                             : place(filter, seen, found)))
+        if (idti_likely(place(filter, seen, found)))
             break;
     }
     return count_view(file, now, clock_was_set, first);
@@ -223,69 +217,87 @@ HOT bool is_clear_beyond(idti_dedupe_bucket *home, uint64_t top, uint64_t now) {
     if (idti_likely(atomic_load(&home->passed_until) <= now))
         return true;
     snapshot next;
-    read_bucket(home + 1, &next);
+    glance_at(home + 1, &next);
     return idti_likely(!slots_near(&next, top)) && idti_likely(atomic_load(&home[1].passed_until) <= now);
 }
 
-/* The steps of admit without its loops. Nearly always the home bucket has room, and no rival
- * turns up. `copy` only guides the choice of a slot. Ages count from the ceiling, which `newest`, read after
- * the word, is seen not to exceed. */
-HOT int admit_at_home(const idt_dedupe *filter, view seen, snapshot *copy, int *first) {
-    idti_dedupe_bucket *home = seen.home;
-    uint64_t top = ceiling(seen), now = seen.now;
-    __asm__("" : "+r"(seen.pending)); /* or GCC keeps its terms too, and runs out of registers */
-    if (idti_unlikely(slots_near(copy, top)) || !is_clear_beyond(home, top, now))
-        return admit(filter, home, seen.pending, NULL, now, first);
-    if (idti_unlikely(atomic_load(&filter->file->newest) < now))
-        idti_raise(&filter->file->newest, now);
-    slot *room = &home->slots[oldest_slot(copy, top)];
-    uint64_t word = atomic_load(room);
-    if (is_step_too_far(atomic_load(&filter->file->newest), now))
-        return admit(filter, home, seen.pending, NULL, now, first);
-    if (idti_likely(word)) {
-        int64_t age = (int64_t)(((ceiling(seen) - word) & TIME_MASK) / 2) - IDTI_DEDUPE_STEP_BACK;
-        if (idti_unlikely(age < filter->reusable_age) ||
-            idti_unlikely(expiry(filter, now, age) > (int64_t)atomic_load(&filter->file->forgotten)))
-            return admit(filter, home, seen.pending, NULL, now, first);
-    }
-    if (idti_unlikely(!replace(room, word, seen.pending)))
-        return admit(filter, home, seen.pending, NULL, now, first);
-    read_bucket(home, copy);
-    unsigned near = slots_near(copy, top);
-    if (idti_unlikely(near & (near - 1)) || !is_clear_beyond(home, top, now) ||
-        idti_unlikely(!replace(room, seen.pending, seen.pending - PENDING)))
-        return admit(filter, home, seen.pending, room, now, first);
-    return count_view(filter->file, now, false, first);
+/* Whether the slot is free to take, and taking it leaves `forgotten` as it is. Its age counts from the
+ * ceiling, which `newest` must have been seen not to exceed after `word` was read. */
+HOT bool is_spare(const idt_dedupe *filter, view seen, uint64_t word) {
+    if (idti_unlikely(!word))
+        return true;
+    uint64_t distance = (uint32_t)(ceiling(seen) - word) & TIME_MASK;
+    return idti_likely(distance >= filter->reusable_distance) &&
+           idti_likely((int64_t)(distance + 2 * (atomic_load(&filter->file->forgotten) - seen.now)) >=
+                       (int64_t)filter->repeat_span);
 }
 
-/* A repeat in the home bucket is answered with no store to shared memory. The fewer instructions that
- * takes, the more views wait for their buckets at once. */
-HOT int decide(const idt_dedupe *filter, uint64_t hash, uint64_t now, int *first) {
+/* The steps of admit without its search, and with one CAS. Nearly always the home bucket has room, and no
+ * rival turns up. `copy` only guides the choice of a slot. On false, the view has no entry. */
+HOT bool admit_at_home(const idt_dedupe *filter, view seen, snapshot *copy) {
+    uint64_t top = ceiling(seen), now = seen.now;
+    if (idti_unlikely(slots_near(copy, top)) || !is_clear_beyond(seen.home, top, now))
+        return false;
+    slot *room = &seen.home->slots[oldest_slot(copy, top)];
+    uint64_t word = atomic_load(room);
+    while (idti_unlikely(atomic_load(&filter->file->newest) - now > IDTI_DEDUPE_STEP_BACK)) {
+        if (is_step_too_far(atomic_load(&filter->file->newest), now))
+            return false;
+        idti_raise(&filter->file->newest, now);
+        word = atomic_load(room); /* or it would hold a register during the CAS */
+    }
+    if (!is_spare(filter, seen, word) || idti_unlikely(!replace(room, word, seen.word)))
+        return false;
+    glance_at(seen.home, copy);
+    unsigned near = slots_near(copy, top);
+    if (idti_likely(!(near & (near - 1))) && is_clear_beyond(seen.home, top, now))
+        return true;
+    spoil(room, seen.word);
+    return false;
+}
+
+/* The processor looks some 100 instructions past a load that waits for memory. If it gets as far as this
+ * prefetch in the next view, both wait at once. So whatever can be done between the prefetch and the load
+ * is done there, and each instruction elsewhere counts. */
+HOT idti_dedupe_bucket *fetch_home(const idt_dedupe *filter, uint64_t *hash) {
+    size_t offset = idti_multiply(*hash, filter->home_bytes).high & -sizeof(idti_dedupe_bucket);
+    idti_dedupe_bucket *home = (void *)((char *)filter->buckets + offset);
+    __builtin_prefetch(home);
+    __asm__ volatile("" : "+r"(*hash), "+r"(home));
+    __builtin_prefetch(home + 1);
+    return home;
+}
+
+/* A repeat in the home bucket is answered with no store to shared memory. */
+HOT int decide(const idt_dedupe *filter, idti_dedupe_bucket *home, uint64_t hash, uint64_t now, int *first) {
     /* Flipping the fingerprint's top bit cancels the flip that AVX2's comparison needs. */
-    uint64_t pending = (hash << TIME_BITS) + 2 * now + (TOP_BIT + PENDING);
-    size_t offset = idti_multiply(hash, filter->home_bytes).high & -sizeof(idti_dedupe_bucket);
-    view seen = {(void *)((char *)filter->buckets + offset), pending, now};
-    __builtin_prefetch(seen.home + 1);
+    view seen = {home, (hash << TIME_BITS) + 2 * now + TOP_BIT, now};
     snapshot copy;
-    read_bucket(seen.home, &copy);
-    if (!shows_repeat(filter, seen.home, &copy, ceiling(seen)))
-        return admit_at_home(filter, seen, &copy, first);
-    *first = 0;
-    return IDT_OK;
+    glance_at(home, &copy);
+    if (__builtin_expect_with_probability(shows_repeat(filter, home, &copy, ceiling(seen)), true, 0.7)) {
+        *first = 0;
+        return IDT_OK;
+    }
+    if (idti_likely(admit_at_home(filter, seen, &copy)))
+        return count_view(filter->file, now, false, first);
+    return admit(filter, home, seen.word, 0, now, first);
 }
 
 static int check_hash(const idt_dedupe *filter, uint64_t hash, uint64_t now, int *first) {
-    return decide(filter, hash, now, first);
+    idti_dedupe_bucket *home = fetch_home(filter, &hash);
+    return decide(filter, home, hash, now, first);
 }
 
 /* The usual view of a number key, with no call between its hash and its bucket. */
 static int check_number(const idt_dedupe *filter, uint64_t key, const void *viewer, size_t length,
                         uint64_t unix_ms, int *first) {
     uint64_t hash;
-    if (idti_likely(viewer) && idti_likely(unix_ms < filter->quick_until_ms) && idti_likely(first) &&
-        idti_dedupe_hash_usual(filter, key, viewer, length, &hash))
-        return decide(filter, hash, unix_ms, first);
-    return idti_dedupe_check_any_number(filter, key, viewer, length, unix_ms, first);
+    if (idti_unlikely(!viewer) || !idti_dedupe_hash_usual(filter, key, viewer, length, &hash))
+        return idti_dedupe_check_any_number(filter, key, viewer, length, unix_ms, first);
+    idti_dedupe_bucket *home = fetch_home(filter, &hash);
+    if (idti_unlikely(unix_ms >= filter->quick_until_ms) || idti_unlikely(!first))
+        return idti_dedupe_check_hashed_number(filter, unix_ms, hash, first);
+    return decide(filter, home, hash, unix_ms, first);
 }
 
 #endif

@@ -250,6 +250,14 @@ static void one_forgotten_pair_or_one_set_clock_is_in_the_stats(void **) {
     idt_dedupe_close(filter);
 }
 
+static void a_late_view_takes_no_slot_that_is_live_at_its_time(void **) {
+    idt_dedupe *filter = open_filter(NULL, 1000, 1, IDT_KEY_NUMBER);
+    filter->file->forgotten = START + 2000; /* as the other buckets of a larger filter would leave it */
+    for (uint64_t i = 0; i < 20; i++)
+        assert_int_equal(is_first(filter, i % 10, START), i < 10);
+    idt_dedupe_close(filter);
+}
+
 static void a_full_filter_counts_the_view_says_so_and_recovers(void **) {
     idt_dedupe *filter = open_filter(NULL, 1500, 1000, IDT_KEY_NUMBER);
     uint64_t counted_again = 0;
@@ -350,19 +358,17 @@ static void exactly_one_racing_process_is_first(void **) {
     race_in(true);
 }
 
-/* Every state that racers can leave behind in three slots, were they all stopped. */
-static void entries_left_pending_yield_one_first_view(void **) {
+/* Every state that racers can leave behind in three slots, were they all killed. */
+static void entries_left_by_racers_last_for_one_window(void **) {
     for (unsigned layout = 0; layout < 27; layout++) {
         idt_dedupe *filter = open_filter(NULL, 1000, 1, IDT_KEY_NUMBER);
         assert_true(is_first(filter, 7, START) && is_first(filter, 8, START + 2));
         _Atomic uint64_t *slots = filter->file->buckets[0].slots;
-        uint64_t word = slots[IDTI_DEDUPE_SLOTS - 1], counted = 0;
+        uint64_t word = slots[IDTI_DEDUPE_SLOTS - 1];
         slots[IDTI_DEDUPE_SLOTS - 1] = 0;
-        for (unsigned i = 0, rest = layout; i < 3; i++, rest /= 3) {
+        for (unsigned i = 0, rest = layout; i < 3; i++, rest /= 3)
             slots[i] = rest % 3 ? word + UINT64_C(2) * i + (rest % 3 == 1) : 0;
-            counted += rest % 3 == 2;
-        }
-        assert_int_equal(is_first(filter, 7, START + 5), !counted);
+        assert_int_equal(is_first(filter, 7, START + 5), layout == 0);
         assert_false(is_first(filter, 7, START + 999));
         assert_true(is_first(filter, 7, START + 1005));
         assert_false(is_first(filter, 7, START + 1005));
@@ -389,11 +395,12 @@ int main(void) {
         cmocka_unit_test(it_matches_the_model_while_slots_are_reused),
         cmocka_unit_test(a_view_too_late_to_judge_is_in_the_stats),
         cmocka_unit_test(one_forgotten_pair_or_one_set_clock_is_in_the_stats),
+        cmocka_unit_test(a_late_view_takes_no_slot_that_is_live_at_its_time),
         cmocka_unit_test(a_full_filter_counts_the_view_says_so_and_recovers),
         cmocka_unit_test(pairs_beyond_their_bucket_are_found_after_it_has_room_again),
         cmocka_unit_test(exactly_one_racing_thread_is_first),
         cmocka_unit_test(exactly_one_racing_process_is_first),
-        cmocka_unit_test(entries_left_pending_yield_one_first_view),
+        cmocka_unit_test(entries_left_by_racers_last_for_one_window),
     };
     idt_set_random(seeded_bytes, &(uint64_t){test_seed()});
     return RUN_WITH_BOTH_CHECKS(tests);

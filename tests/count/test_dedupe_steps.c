@@ -50,24 +50,95 @@ static void fill_home(idt_dedupe *filter, uint64_t unix_ms) {
         assert_true(is_first(filter, pair, unix_ms));
 }
 
-/* The home bucket's entries become reusable between the two times, so one view may pass it as the other takes
- * a slot in it. */
-static void of_two_in_a_random_order_exactly_one_is_first(void **) {
+/* The home bucket's entries become reusable between the two times, so one view may pass it as another takes a
+ * slot in it. Short turns keep the racers close together. */
+static void of_three_in_a_random_order_exactly_one_is_first(void **) {
     atomic_int *firsts = shared_memory(sizeof *firsts);
     uint64_t random = test_seed();
-    for (uint64_t round = 0; round < test_scale(60, 3000); round++) {
+    for (uint64_t round = 0; round < test_scale(36, 3000); round++) {
         idt_dedupe *filter = open_one_home();
         fill_home(filter, START);
-        uint64_t pair = round % 8 ? 100 : 3; /* a new one, or one whose entry has expired */
+        filter->file->forgotten = round % 2 ? START + WINDOW : 0; /* which opens the way with one CAS */
+        uint64_t pair = round % 9 ? 100 : 3; /* a new one, or one whose entry has expired */
+        uint64_t longest_turn = round % 4 < 2 ? 40 : 400;
         *firsts = 0;
         pid_t racers[] = {start_stopped(filter, pair, START + REUSABLE - (round % 5 > 0), firsts),
-                          start_stopped(filter, pair, START + REUSABLE - (round % 7 == 0), firsts)};
-        for (unsigned turn = 0; racers[0] || racers[1]; turn ^= 1)
-            for (uint64_t steps = test_random(&random) % 400; racers[turn] && steps > 0; steps--)
+                          start_stopped(filter, pair, START + REUSABLE - (round % 7 == 0), firsts),
+                          start_stopped(filter, pair, START + REUSABLE - round % 3 / 2, firsts)};
+        for (unsigned turn = 0; racers[0] || racers[1] || racers[2]; turn = (turn + 1) % 3)
+            for (uint64_t steps = test_random(&random) % longest_turn; racers[turn] && steps > 0; steps--)
                 racers[turn] = step(racers[turn]) ? racers[turn] : 0;
         assert_int_equal(*firsts, 1);
         assert_false(is_first(filter, pair, START + REUSABLE + WINDOW - 2));
         assert_true(is_first(filter, pair, START + REUSABLE + WINDOW));
+        idt_dedupe_close(filter);
+    }
+    munmap(firsts, sizeof *firsts);
+}
+
+static uint64_t sum_of_slots(const idt_dedupe *filter) {
+    uint64_t sum = 0;
+    for (size_t i = 0; i < (size_t)2 * IDTI_DEDUPE_SLOTS; i++)
+        sum += filter->buckets[i / IDTI_DEDUPE_SLOTS].slots[i % IDTI_DEDUPE_SLOTS];
+    return sum;
+}
+
+/* Runs the child through its next change of a slot, and returns the steps that took. 0 if it has ended. */
+static unsigned step_through_change(pid_t child, const idt_dedupe *filter) {
+    uint64_t before = sum_of_slots(filter);
+    for (unsigned steps = 1; step(child); steps++)
+        if (sum_of_slots(filter) != before)
+            return steps;
+    return 0;
+}
+
+/* Shows a racer one free slot, and stops it just before it takes that. */
+static pid_t start_at_slot(idt_dedupe *filter, size_t chosen, uint64_t unix_ms, atomic_int *firsts) {
+    _Atomic uint64_t *slots = filter->buckets->slots;
+    pid_t racer = 0;
+    for (unsigned steps = 0; !racer;) {
+        for (size_t i = 0; i < IDTI_DEDUPE_SLOTS; i++)
+            slots[i] = i == chosen ? 0 : 2 * START;
+        racer = start_stopped(filter, 100, unix_ms, firsts);
+        for (unsigned i = 1; i < steps; i++)
+            assert_true(step(racer));
+        if (!steps) { /* a trial, to count them */
+            steps = step_through_change(racer, filter);
+            kill(racer, SIGKILL);
+            test_wait(racer);
+            racer = 0;
+        }
+    }
+    return racer;
+}
+
+/* Both place an entry before either looks again. Then one gets each head start that there is, after which
+ * they take turns. Both entries are finished, or pending, or one of each. */
+static void of_two_that_see_each_other_exactly_one_is_first(void **) {
+    atomic_int *firsts = shared_memory(sizeof *firsts);
+    for (unsigned round = 0; round < 4 * test_scale(8, 128); round++) {
+        idt_dedupe *filter = open_one_home();
+        filter->file->newest = START;
+        *firsts = 0;
+        pid_t racers[2];
+        for (unsigned i = 0; i < 2; i++) {
+            /* Two marks send a view the long way. */
+            filter->buckets[0].passed_until = filter->buckets[1].passed_until =
+                round >> i & 1 ? START + 1 : 0;
+            racers[i] = start_at_slot(filter, i, START, firsts);
+        }
+        memset(filter->buckets, 0, 2 * sizeof *filter->buckets);
+        assert_true(step(racers[0]) && step(racers[1]));
+        for (unsigned i = 0; i < 2; i++)
+            assert_true(filter->buckets->slots[i] && filter->buckets->slots[i] % 2 == (round >> i & 1));
+        for (unsigned lead = round / 8 * test_scale(12, 1); lead > 0; lead--)
+            assert_true(step(racers[round / 4 % 2]));
+        for (unsigned turn = 0; racers[0] || racers[1]; turn ^= 1)
+            racers[turn] = racers[turn] && step(racers[turn]) ? racers[turn] : 0;
+        assert_int_equal(*firsts, 1);
+        assert_false(is_first(filter, 100, START));
+        /* Of two pending entries one stands; otherwise both may give way, but only once. */
+        assert_in_range(stats_of(filter).live, 2, round % 4 == 3 ? 2 : 3);
         idt_dedupe_close(filter);
     }
     munmap(firsts, sizeof *firsts);
@@ -117,7 +188,8 @@ static void one_that_is_stopped_for_a_day_hides_no_later_entry(void **) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(of_two_in_a_random_order_exactly_one_is_first),
+        cmocka_unit_test(of_three_in_a_random_order_exactly_one_is_first),
+        cmocka_unit_test(of_two_that_see_each_other_exactly_one_is_first),
         cmocka_unit_test(of_two_in_different_slots_of_a_bucket_exactly_one_is_first),
         cmocka_unit_test(one_that_is_stopped_for_a_day_hides_no_later_entry),
     };
