@@ -10,8 +10,8 @@
 #include "id/engine.h"
 #include "id/prefix.h"
 
-static inline int make(idti_id_form form, const idti_base32_dialect *dialect, const char *prefix,
-                       char *text) {
+[[gnu::always_inline]] static inline int make(idti_id_form form, const idti_base32_dialect *dialect,
+                                              const char *prefix, char *text) {
     if (!text)
         return idti_fail_null("text");
     uint8_t id[IDTI_ID_BYTES];
