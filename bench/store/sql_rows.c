@@ -100,7 +100,7 @@ void sql_measure_apply(const sql_database *database) {
                        {"users-table-1%-missing", gappy, .count = count, count / 100},
                        {"row by row", .by_hand = database->row_by_row, count / 50}};
     contender *end = all + (database->row_by_row ? 6 : 5);
-    size_t rounds = rows > 1000000 ? 1 : bench_scale(1, database->row_by_row ? 3 : ROUNDS);
+    size_t rounds = bench_scale(1, database->row_by_row || rows > 1000000 ? 3 : ROUNDS);
     /* A server is still tidying up after the turn before, so the order changes from round to round. */
     for (size_t round = 0, turns = (size_t)(end - all); round < rounds; round++)
         for (size_t turn = 0; turn < turns; turn++)
