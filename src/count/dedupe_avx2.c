@@ -20,7 +20,7 @@ HOT lanes high_halves(const snapshot *copy, uint64_t top) {
 
 HOT unsigned slots_near(const snapshot *copy, uint64_t top) {
     const uint32_t zero = TOP_BIT >> 32;
-    lanes near = {zero, zero, zero, zero, zero, zero, zero}; /* GCC would build eight equal lanes anew */
+    lanes near = {zero, zero, zero, zero, zero, zero, zero}; /* GCC would build eight, but loads seven */
     return (unsigned)_mm256_movemask_ps((__m256)(high_halves(copy, top) == near)) & 0x7f;
 }
 

@@ -85,7 +85,7 @@ static void mark_passed(const idt_dedupe *filter, idti_dedupe_bucket *bucket, ui
         continue;
 }
 
-/* Whether a rival stands against the pending entry at `place`. If it is not to, it is spoiled. */
+/* Whether a rival beats the pending entry at `place`. One that does not is spoiled. */
 HOT bool prevails(slot *rival, uint64_t word, const slot *place) {
     return !(word & PENDING) || rival < place ||
            (!spoil(rival, word) && atomic_load(rival) == word - PENDING);
@@ -244,7 +244,7 @@ HOT bool admit_at_home(const idt_dedupe *filter, view seen, snapshot *copy) {
         if (is_step_too_far(atomic_load(&filter->file->newest), now))
             return false;
         idti_raise(&filter->file->newest, now);
-        word = atomic_load(room); /* or it would hold a register during the CAS */
+        word = atomic_load(room); /* keeping it would take one register too many */
     }
     if (!is_spare(filter, seen, word) || idti_unlikely(!replace(room, word, seen.word)))
         return false;
