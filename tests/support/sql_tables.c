@@ -55,6 +55,19 @@ static void neighbouring_large_keys_get_their_own_deltas(void **state) {
     assert_memory_equal(totals, deltas, sizeof totals);
 }
 
+/* Without an index, a database meets the rows in the order in which they were stored. */
+static void rows_in_any_order_get_their_own_deltas(void **state) {
+    fixture *self = *state;
+    make_table(self, IDT_KEY_NUMBER, "id INTEGER, n INTEGER",
+               "(7, 0), (2, 0), (9, 0), (4, 0), (1, 0), (5, 0)");
+    uint64_t keys[] = {1, 2, 3, 4, 7, 9};
+    int64_t deltas[] = {10, 20, 30, 40, 70, 90}, expected[] = {10, 20, 0, 40, 70, 90}, totals[6];
+    assert_ok(test_apply(self->store, keys, deltas, 6));
+    assert_ok(idt_store_totals(self->store, keys, 6, totals));
+    assert_memory_equal(totals, expected, sizeof totals);
+    assert_int_equal(sum(self), 230);
+}
+
 typedef struct sighting {
     uint32_t kind;
     uint64_t key;
@@ -327,6 +340,7 @@ int sql_tables_run(const sql_subject *subject) {
         table_test(rows_are_updated_and_the_rest_is_rejected),
         table_test(deltas_of_every_size_arrive_exactly),
         table_test(neighbouring_large_keys_get_their_own_deltas),
+        table_test(rows_in_any_order_get_their_own_deltas),
         table_test(keys_meet_columns_of_every_usual_type),
         table_test(keys_that_the_table_folds_all_count),
         table_test(keys_that_the_column_cannot_hold_match_nothing),

@@ -15,6 +15,7 @@ typedef struct sqlite_client {
     sqlite3 *database;    /* NULL after a fork, until it is needed again */
     sqlite3_stmt *cached; /* the last script of one statement */
     const sql_rows *rows; /* what idtally__rows holds for the script at hand */
+    size_t next_row;      /* a guess at the one whose delta is asked for next */
     uint32_t key_kind;
     uint64_t waiting_since;
     bool at_work; /* in a script or a transaction */

@@ -1,5 +1,6 @@
-/* What our statements need of SQLite beyond SQL: the keys and deltas as a table, read where they lie; a
- * sum that fails where SQLite's own would turn to floating point; and a UUID as text. */
+/* What our statements need of SQLite beyond SQL: the keys and deltas as a table, read where they lie; the
+ * delta of a number key; a sum that fails where SQLite's own would turn to floating point; and a UUID as
+ * text. */
 #include <idtally/uuid.h>
 
 #include <stdckdint.h>
@@ -98,6 +99,28 @@ static int row_id(sqlite3_vtab_cursor *cursor, sqlite3_int64 *id) {
     return SQLITE_OK;
 }
 
+static uint64_t number_in(const sql_rows *rows, size_t row) {
+    return rows->keys.numbers[idti_sql_pick(rows, row)];
+}
+
+/* A batch's keys ascend, and SQLite usually asks for them in that order. */
+static void find_delta(sqlite3_context *result, int, sqlite3_value **arguments) {
+    sqlite_client *client = sqlite3_user_data(result);
+    const sql_rows *rows = client->rows;
+    uint64_t key = (uint64_t)sqlite3_value_int64(arguments[0]);
+    size_t row = client->next_row;
+    if (row >= rows->count || number_in(rows, row) != key) {
+        row = 0;
+        for (size_t left = rows->count; left > 1; left -= left / 2)
+            row += number_in(rows, row + left / 2) <= key ? left / 2 : 0;
+    }
+    client->next_row = row + 1;
+    if (number_in(rows, row) == key)
+        sqlite3_result_int64(result, rows->deltas[idti_sql_pick(rows, row)]);
+    else
+        sqlite3_result_error_code(result, SQLITE_CONSTRAINT_FUNCTION);
+}
+
 static bool holds_integer(sqlite3_value *value) {
     int type = sqlite3_value_numeric_type(value);
     if (type != SQLITE_FLOAT)
@@ -143,6 +166,9 @@ int idti_sqlite_extend(sqlite_client *client) {
     if (!code)
         code =
             sqlite3_create_function(client->database, "idtally_add", 2, flags, NULL, add_exactly, NULL, NULL);
+    if (!code)
+        code = sqlite3_create_function(client->database, "idtally_delta", 1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
+                                       client, find_delta, NULL, NULL);
     if (!code)
         code = sqlite3_create_function(client->database, "idtally_uuid", 1, flags, NULL, format_uuid, NULL,
                                        NULL);

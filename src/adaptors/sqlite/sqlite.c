@@ -66,6 +66,20 @@ static void write_match(sql_connection *connection, idti_text *match, const char
                       key, key, key, key, key);
 }
 
+/* A join would go through a temporary table of whole rows. Integer keys are fastest as a list; for the others
+ * the statement has parameters, and so runs once for each row. */
+static void write_assignment(sql_connection *connection, const char *key_type) {
+    idti_text *assignment = &connection->layout.assignment;
+    if (strstr(key_type, "INT")) {
+        idti_sql_into(connection, assignment,
+                      "%C = idtally_add(t.%C, idtally_delta(t.%K)) "
+                      "WHERE t.%K IN (SELECT k FROM idtally__rows WHERE k >= 0)");
+    } else {
+        idti_sql_into(connection, assignment, "%C = idtally_add(t.%C, ?2) WHERE ");
+        write_match(connection, assignment, key_type, "?1");
+    }
+}
+
 static int describe(sql_connection *connection) {
     static const char *const stored_keys[] = {"t.%K", "iif(typeof(t.%K) = 'blob', hex(t.%K), t.%K)",
                                               "hex(t.%K)"};
@@ -92,8 +106,7 @@ static int describe(sql_connection *connection) {
     write_match(connection, &layout->match, facts.key_type, "b.k");
     idti_sql_into(connection, &layout->stored_key, stored_keys[store->key_kind]);
     idti_sql_into(connection, &layout->total, "CAST(t.%C AS INTEGER)");
-    idti_sql_into(connection, &layout->assignment, "%C = idtally_add(t.%C, ?2) WHERE ");
-    write_match(connection, &layout->assignment, facts.key_type, "?1");
+    write_assignment(connection, facts.key_type);
     return IDT_OK;
 }
 
@@ -114,7 +127,6 @@ static void upsert(sql_connection *connection, const sql_rows *rows) {
              rows);
 }
 
-/* Run once for each row, which is faster than a join: that goes through a temporary table. */
 static void update(sql_connection *connection, const sql_rows *rows) {
     ((sqlite_client *)connection->client)->rows = rows;
     idti_sql(connection, "UPDATE %T AS t SET %s", connection->layout.assignment.data);
