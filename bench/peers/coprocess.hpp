@@ -9,6 +9,7 @@
 #include <string>
 
 #include <fcntl.h>
+#include <sched.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -56,6 +57,16 @@ class coprocess {
                 .open = nullptr,
                 .close = nullptr,
                 .argument = &calls.emplace_back(call{this, routine})};
+    }
+
+    // A shared host slows each processor by up to half, and at different times. So both sides of a ratio get
+    // the same one. The child's other threads, such as its garbage collector's, keep all of them.
+    void share_processor() const {
+        cpu_set_t chosen;
+        CPU_ZERO(&chosen);
+        CPU_SET(sched_getcpu(), &chosen);
+        for (pid_t thread : {0, child})
+            bench_check(sched_setaffinity(thread, sizeof chosen, &chosen) == 0);
     }
 
   private:

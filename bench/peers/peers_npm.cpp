@@ -19,6 +19,8 @@ int main(int argc, char **argv) {
     bench_start(argc, argv);
     const char *command[] = {"node", NPM_PEER, PEERS_DIR, nullptr};
     coprocess node(command);
+    if (node.ready)
+        node.share_processor();
     auto compare = [&](const char *name, bench_subject ours, const char *package, const char *routine,
                        double target) {
         if (node.ready)
