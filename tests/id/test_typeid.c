@@ -146,6 +146,16 @@ static void batches_fill_their_buffer_exactly_with_any_prefix(void **) {
     }
 }
 
+static void the_prefix_may_lie_where_the_id_goes(void **) {
+    for (int length = 1; length <= 10; length++) {
+        char text[IDT_TYPEID_TEXT_SIZE], prefix[16];
+        snprintf(prefix, sizeof prefix, "%.*s", length, "abcdefghij");
+        snprintf(text, sizeof text, "%s", prefix);
+        assert_ok(idt_typeid(text, text));
+        assert_ok(idt_typeid_parse(prefix, text, strlen(text), (uint8_t[16]){}));
+    }
+}
+
 static void null_is_an_error(void **) {
     uint8_t id[16] = {};
     char text[91] = "";
@@ -169,6 +179,7 @@ int main(void) {
         cmocka_unit_test(every_byte_of_a_prefix_of_every_length_is_checked),
         cmocka_unit_test(a_typeid_has_one_spelling_and_a_ulid_many),
         cmocka_unit_test(batches_fill_their_buffer_exactly_with_any_prefix),
+        cmocka_unit_test(the_prefix_may_lie_where_the_id_goes),
         cmocka_unit_test(null_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
