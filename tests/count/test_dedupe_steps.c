@@ -55,7 +55,7 @@ static void fill_home(idt_dedupe *filter, uint64_t unix_ms) {
 static void of_three_in_a_random_order_exactly_one_is_first(void **) {
     atomic_int *firsts = shared_memory(sizeof *firsts);
     uint64_t random = test_seed();
-    for (uint64_t round = 0; round < test_scale(36, 3000); round++) {
+    for (uint64_t round = 0; round < test_scale(60, 3000); round++) {
         idt_dedupe *filter = open_one_home();
         fill_home(filter, START);
         filter->file->forgotten = round % 2 ? START + WINDOW : 0; /* which opens the way with one CAS */
@@ -76,39 +76,23 @@ static void of_three_in_a_random_order_exactly_one_is_first(void **) {
     munmap(firsts, sizeof *firsts);
 }
 
-static uint64_t sum_of_slots(const idt_dedupe *filter) {
-    uint64_t sum = 0;
-    for (size_t i = 0; i < (size_t)2 * IDTI_DEDUPE_SLOTS; i++)
-        sum += filter->buckets[i / IDTI_DEDUPE_SLOTS].slots[i % IDTI_DEDUPE_SLOTS];
-    return sum;
+static pid_t start_with_one_free_slot(idt_dedupe *filter, size_t chosen, atomic_int *firsts) {
+    for (size_t i = 0; i < IDTI_DEDUPE_SLOTS; i++)
+        filter->buckets->slots[i] = i == chosen ? 0 : 2 * START;
+    return start_stopped(filter, 100, START, firsts);
 }
 
-/* Runs the child through its next change of a slot, and returns the steps that took. 0 if it has ended. */
-static unsigned step_through_change(pid_t child, const idt_dedupe *filter) {
-    uint64_t before = sum_of_slots(filter);
-    for (unsigned steps = 1; step(child); steps++)
-        if (sum_of_slots(filter) != before)
-            return steps;
-    return 0;
-}
-
-/* Shows a racer one free slot, and stops it just before it takes that. */
-static pid_t start_at_slot(idt_dedupe *filter, size_t chosen, uint64_t unix_ms, atomic_int *firsts) {
-    _Atomic uint64_t *slots = filter->buckets->slots;
-    pid_t racer = 0;
-    for (unsigned steps = 0; !racer;) {
-        for (size_t i = 0; i < IDTI_DEDUPE_SLOTS; i++)
-            slots[i] = i == chosen ? 0 : 2 * START;
-        racer = start_stopped(filter, 100, unix_ms, firsts);
-        for (unsigned i = 1; i < steps; i++)
-            assert_true(step(racer));
-        if (!steps) { /* a trial, to count them */
-            steps = step_through_change(racer, filter);
-            kill(racer, SIGKILL);
-            test_wait(racer);
-            racer = 0;
-        }
-    }
+/* Stops a racer just before it takes the slot. A trial counts the steps that lead there. */
+static pid_t start_at_slot(idt_dedupe *filter, size_t chosen, atomic_int *firsts) {
+    pid_t trial = start_with_one_free_slot(filter, chosen, firsts);
+    unsigned steps = 0;
+    for (; !filter->buckets->slots[chosen]; steps++)
+        assert_true(step(trial));
+    kill(trial, SIGKILL);
+    test_wait(trial);
+    pid_t racer = start_with_one_free_slot(filter, chosen, firsts);
+    for (unsigned i = 1; i < steps; i++)
+        assert_true(step(racer));
     return racer;
 }
 
@@ -125,7 +109,7 @@ static void of_two_that_see_each_other_exactly_one_is_first(void **) {
             /* Two marks send a view the long way. */
             filter->buckets[0].passed_until = filter->buckets[1].passed_until =
                 round >> i & 1 ? START + 1 : 0;
-            racers[i] = start_at_slot(filter, i, START, firsts);
+            racers[i] = start_at_slot(filter, i, firsts);
         }
         memset(filter->buckets, 0, 2 * sizeof *filter->buckets);
         assert_true(step(racers[0]) && step(racers[1]));
